@@ -110,3 +110,29 @@ def test_a_failure_carries_the_summary_of_the_blocks_before_it():
 def test_bad_summaries_are_refused(options, message):
     with pytest.raises(sl.ModelError, match=message):
         sl.solve(SIR, (0, 1), **{"paths": 2} | options)
+
+
+@pytest.mark.parametrize("block_size", [None, 1, 5000])
+@pytest.mark.parametrize("start", [10**14, 2**52])
+def test_large_counts_keep_the_digits_in_which_they_differ(start, block_size):
+    model, options = sl.parse("0 -> X, k=1", X=start), {"paths": 500, "seed": 1, "t_eval": [0, 1]}
+    born = sl.solve(model, (0, 1), **options).X - start
+    found = sl.solve(model, (0, 1), summary=("mean", "var", "std"), block_size=block_size, **options).X
+    np.testing.assert_allclose(found[1:], [born.var("path"), born.std("path")], rtol=1e-12)
+    np.testing.assert_allclose(found[0] - start, born.mean("path"), atol=np.spacing(float(start)))
+
+
+@pytest.mark.parametrize(
+    ("values", "mean", "var"),
+    [
+        ([-1e15, np.nan, -1e15 - 1, -1e15 - 2], -1e15 - 1, 2 / 3),
+        ([np.nan, np.nan, 1e-9, 3e-9], 2e-9, 1e-18),
+        ([5, 7, -3, -9], 0, 41),
+        ([np.inf, np.inf, 1, 2], np.inf, np.nan),
+        ([np.nan] * 4, np.nan, np.nan),
+    ],
+)
+def test_blocks_of_any_sign_size_or_emptiness_merge(values, mean, var):
+    statistics = summary.Statistics(["mean", "var"])
+    halves = map(statistics.sums, np.array(values, float).reshape(2, 1, 2, 1))
+    np.testing.assert_allclose(statistics.values(summary.merged(*halves)).ravel(), [mean, var], rtol=1e-15)

@@ -110,7 +110,7 @@ class Results:
 
     def _summarise(self, block: Block) -> None:
         assert self.study.statistics
-        values, total = self.study.statistics.values(self.sums), self.sums["total"]
+        values, total = self.study.statistics.values(self.sums), summary.total(self.sums)
         t_end, n_jumps, stopped, failed = range(-len(PER_PATH), 0)  # the last columns
         arrays = {
             "values": values[..., :t_end],

@@ -2,6 +2,9 @@
 
 Variances merge as in Chan, Golub and LeVeque, The American Statistician 37 (1983). As in xarray, missing
 values are skipped, a variance divides by n, and quantiles interpolate linearly.
+
+Values are summed as their excess over an origin, the point of their range that is nearest zero. That keeps
+the digits in which large values differ, and whole numbers still add up exactly.
 """
 
 from numbers import Real
@@ -47,25 +50,25 @@ class Statistics:
         """Of `values` by point, path and column, which are overwritten."""
         with np.errstate(all="ignore"):
             sums = _tallied(values) if self.levels else {}
-            if {"min", "max"} & set(self.labels):
-                sums |= {"min": np.fmin.reduce(values, axis=1), "max": np.fmax.reduce(values, axis=1)}
-            total, missing = values.sum(axis=1), None
-            count = np.full(total.shape, values.shape[1])
-            if np.isnan(total).any():
+            sums |= {"min": np.fmin.reduce(values, axis=1), "max": np.fmax.reduce(values, axis=1)}
+            values -= _origin(sums)[:, None]
+            excess, missing = values.sum(axis=1), None
+            count = np.full(excess.shape, values.shape[1])
+            if np.isnan(excess).any():
                 values[missing := np.isnan(values)] = 0
-                total, count = values.sum(axis=1), count - missing.sum(axis=1)
+                excess, count = values.sum(axis=1), count - missing.sum(axis=1)
             if {"var", "std"} & set(self.labels):
-                values -= (total / count)[:, None]
+                values -= (excess / count)[:, None]
                 if missing is not None:
                     values[missing] = 0
                 sums["squares"] = np.square(values, out=values).sum(axis=1)
-        return sums | {"total": total, "count": count}
+        return sums | {"excess": excess, "count": count}
 
     def values(self, sums: Sums) -> Reals:
         """By point, statistic and column."""
         count = sums["count"]
         with np.errstate(all="ignore"):
-            found = sums | {"mean": sums["total"] / count}
+            found = sums | {"mean": total(sums) / count}
             if "squares" in sums:
                 found |= {"var": sums["squares"] / count, "std": np.sqrt(sums["squares"] / count)}
             for label, level in self.levels.items():
@@ -76,14 +79,25 @@ class Statistics:
 def merged(a: Sums, b: Sums) -> Sums:
     """Of the paths of `a`, and then those of `b`."""
     with np.errstate(all="ignore"):
-        sums = {name: a[name] + b[name] for name in ("total", "count")}
-        if "min" in a:
-            sums |= {"min": np.fmin(a["min"], b["min"]), "max": np.fmax(a["max"], b["max"])}
+        sums = {"min": np.fmin(a["min"], b["min"]), "max": np.fmax(a["max"], b["max"])}
+        origin = _origin(sums)
+        first, second = (part["excess"] + part["count"] * (_origin(part) - origin) for part in (a, b))
+        sums |= {"excess": first + second, "count": a["count"] + b["count"]}
         if "squares" in a:
             weight = a["count"] / sums["count"] * b["count"]
-            between = weight * (a["total"] / a["count"] - b["total"] / b["count"]) ** 2
+            between = weight * (first / a["count"] - second / b["count"]) ** 2
             sums["squares"] = a["squares"] + b["squares"] + np.where(weight > 0, between, 0)
     return sums | (_merged_tallies(a, b) if "bits" in a else {})
+
+
+def total(sums: Sums) -> Reals:
+    return sums["count"] * _origin(sums) + sums["excess"]
+
+
+def _origin(sums: Sums) -> Reals:
+    """Zero where there is no finite value."""
+    nearest = np.clip(0, sums["min"], sums["max"])
+    return np.where(np.isfinite(nearest), nearest, 0)
 
 
 def quantile_error(sums: Sums) -> float:
