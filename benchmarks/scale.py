@@ -47,11 +47,7 @@ def wall_time(function, **options):
 def sweeps():
     solve = sir()
     points = {"R0": np.linspace(2.999, 3.001, POINTS // 100), "gamma": np.linspace(0.0999, 0.1001, 100)}
-    # Points share their random numbers, so they are compared with plain paths for each jump.
-    swept, plain = (
-        {"sweep": points, "paths": [int(solve(paths=16).n_jumps.argmax("path"))]},
-        {"paths": POINTS},
-    )
+    swept, plain = {"sweep": points}, {"paths": POINTS}
     for options in (swept, plain):
         options["t_eval"] = [SPAN]
     costs = [fastest(solve, **options) / int(solve(**options).n_jumps.sum()) for options in (swept, plain)]

@@ -26,7 +26,8 @@ model = sl.Model(
     reopening=sl.Event(mixing < 1, {mixing: 1}, delay=45),
 )
 save = {"infectious": I.sum(), "attack": R / N}
-ds = sl.solve(model, (0, 300), t_eval=np.arange(301), paths=100, seed=1, sweep={"cut": [0, 0.6]}, save=save)
+cuts = {"cut": [0, 0.6]}
+ds = sl.solve(model, (0, 300), t_eval=np.arange(301), paths=100, seed=1, sweep=cuts, paired=True, save=save)
 
 # Without a lockdown, the attack rates z of a large town solve z = 1 - (S₀/N) exp(-βD C z).
 z = np.ones(4)

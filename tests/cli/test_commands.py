@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import signal
@@ -156,3 +157,11 @@ def test_the_options_of_equations_reach_solve(saltus, refused):
     assert "Did you mean 'vr_frm'" in refused(f"{line} --variable-rate VR_FRM")
     assert "use stepper='RK45'" in refused(f"{line} --method RK45")
     assert "'auto', 'taylor', 'radau', 'dopri5', 'dop853', 'RK45'" in refused(f"{line} --stepper LSODA")
+
+
+@pytest.mark.parametrize("command", ["explain m.py", "run m.py --until 1"])
+def test_what_the_outputs_encoding_lacks_is_escaped(saltus, command, monkeypatch):
+    Path("m.py").write_text("import saltus as sl\nmodel = sl.parse('0 -> β, k=1')", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert saltus(command).status == 0
+    assert rb"\u03b2" in stream.buffer.getvalue()

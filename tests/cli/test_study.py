@@ -48,12 +48,24 @@ def test_a_file_of_values_gives_way_to_set(saltus, solve):
 
 def test_rows_of_a_file_are_joint_samples(saltus, solve):
     Path("v.csv").write_text("scenario,birth,X\nlow,1,0\n=high,8,3\n")
-    assert saltus(f"{RUN} --values v.csv --sweep death=0.1,2 -o out.csv").status == 0
+    assert saltus(f"{RUN} --values v.csv --sweep death=0.1,2 --paired -o out.csv").status == 0
     table = pd.read_csv("out.csv")
     assert list(table) == ["sample", "birth", "X_0", "death", "path", "time", "age", "X"]
     rows = table[(table["sample"] == "'=high") & (table.death == 2)]
     assert rows.X.tolist() == solve({"birth": 8, "X": 3, "death": 2}).X.values.ravel().tolist()
     assert set(rows.birth) == {8}
+
+
+def test_a_csv_has_the_same_columns_for_one_swept_dimension(saltus, solve):
+    assert saltus(f"{RUN} --sweep death=0.1,2 -o out.csv").status == 0
+    assert list(pd.read_csv("out.csv")) == ["death", "path", "time", "age", "X"]
+
+
+def test_a_store_of_a_model_that_calls_python_needs_resume(saltus, refused):
+    Path("m.py").write_text(SCRIPT.replace("k=birth", "k=sl.external(abs, birth)"))
+    assert saltus(f"{RUN} -o s.zarr").status == 0
+    assert "--resume" in refused(f"{RUN} -o s.zarr")
+    assert saltus(f"{RUN} -o s.zarr --resume").status == 0
 
 
 def test_a_summary_is_printed_drawn_and_stored(saltus, solve):
@@ -77,6 +89,7 @@ def test_a_summary_is_printed_drawn_and_stored(saltus, solve):
         ("--summary average", "no statistic"),
         ("--values missing.csv", "missing.csv: It cannot be read"),
         ("--values v.csv -o v.csv", "values file itself"),
+        ("--resume", "-o run.zarr"),
         ("-o a.zarr -o b.zarr", "one .zarr store"),
     ],
 )

@@ -5,15 +5,15 @@ import pytest
 import xarray as xr
 
 import saltus as sl
-from saltus.run.fingerprint import fingerprint
+from saltus.run.fingerprint import fingerprint, functions
 
 
-def build(labels="ab", shift=1, shared=True, scale=2.0, function=np.cos, counted=0, once=True, table=1.0):
+def build(labels="ab", shift=1, shared=True, function=np.cos, counted=0, once=True, table=1.0):
     X = sl.species(X=xr.DataArray([1, 2], {"site": list(labels)}))
     A, B = sl.species(A=0, B=0)
     first = sl.random.poisson(1.0)
     second = first if shared else sl.random.poisson(1.0)
-    rate = sl.external(lambda a: scale * function(a) ** 2, A) + sl.interp(A, [0, 1], [0, table])
+    rate = sl.external(function, A) ** 2 + sl.interp(A, [0, 1], [0, table])
     jumps = [sl.Jump({A: A + first, B: B + second}, rate=rate), sl.Jump({B: 0}, rate=1)]
     stop = sl.Event(jumps[counted].count > 3, {A: 0}, once=once)
     return sl.Model(jumps, stop, sl.Jump(X >> X.shift(site=shift), k=1))
@@ -38,7 +38,6 @@ def test_equal_models_agree_whatever_was_done_with_them():
         {"labels": "ba"},
         {"shift": -1},
         {"shared": False},
-        {"scale": 3.0},
         {"function": np.sin},
         {"counted": 1},
         {"once": False},
@@ -47,3 +46,9 @@ def test_equal_models_agree_whatever_was_done_with_them():
 )
 def test_any_difference_shows(change):
     assert digest(build(**change)) != digest(build())
+
+
+def test_functions_are_named_and_not_read():
+    first, second = build(function=lambda a: 1.0), build(function=lambda a: 2.0)
+    assert digest(first) == digest(second)
+    assert functions(first, first) == ["<lambda>"]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import saltus as sl
@@ -20,3 +21,22 @@ def test_only_the_models_rules_can_be_recorded(record):
 def test_ragged_path_numbers_are_refused():
     with pytest.raises(sl.ModelError, match="path number"):
         options.path_numbers([[1], [2, 3]])
+
+
+def test_a_drawn_seed_is_exact_as_a_float():
+    model, generator = sl.parse("0 -> X, k=1"), np.random.default_rng(1)
+    seeds = [sl.solve(model, (0, 1), seed=given).attrs["seed"] for given in [None, generator] * 10]
+    assert len(set(seeds)) == 20 and max(seeds) < 2**53
+
+
+def test_no_name_in_a_result_is_too_long_for_netcdf():
+    name = "β" * 127 + "x"
+    X = sl.species(**{name: 0})
+    model = sl.Model(birth=sl.Jump(0 >> X, k=5))
+    result = sl.solve(model, (0, 1), seed=1, record={"birth": [X, X + 1]})
+    assert max(len(each.encode()) for each in (*result.variables, *result.dims)) == 255
+    table = sl.event_table(result)
+    assert (table[f"{name}_after"] == table[f"{name} + 1_before"]).all() and len(table)
+    for asked in ({"save": {name + "x": X}}, {"sweep": {name: [1, 2]}}):
+        with pytest.raises(sl.ModelError, match=r"bytes in UTF-8, and NetCDF allows 255\. Rename"):
+            sl.solve(model, (0, 1), **asked)

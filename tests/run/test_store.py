@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import interpolate
 
 import saltus as sl
 from saltus.run import dispatch, store
+from saltus.thinning import TotalRateBound
 
 SIR = sl.parse("S + I -> 2 I, k=beta; I -> R, k=0.1", S=99, I=3, R=0, beta=3e-3)
 PLAIN = {"paths": 10, "block_size": 4, "t_eval": [0, 5, 20]}
@@ -39,7 +41,7 @@ def flush_or_die(file):
 
 store._flush = flush_or_die
 seed = int(sys.argv[3]) if sys.argv[3:] else None
-print(sl.solve(model, (0, 5), paths=12, block_size=3, seed=seed, store=sys.argv[1]).seed)
+print(sl.solve(model, (0, 5), paths=12, block_size=3, seed=seed, store=sys.argv[1], resume=True).seed)
 """
 
 
@@ -153,6 +155,7 @@ def test_a_store_of_another_run_is_refused_and_left_alone(tmp_path):
         (SIR.with_values(beta=np.nextafter(3e-3, 1)), {}, "other values"),
         (SIR.with_rules(sl.Event(at=[1.0], effect={SIR["S"]: 0})), {}, "model"),
         (SIR, {"sweep": {"beta": [3e-3]}}, "sweep"),
+        (SIR.with_values(I=4), {"resume": True}, "other values"),
         (SIR, {"method": "nrm"}, "settings"),
         (SIR, {"paths": 11}, "settings"),
         (SIR, {"t_eval": [0, 6, 20]}, "settings"),
@@ -195,3 +198,40 @@ def test_a_store_that_lost_a_chunk_is_refused(tmp_path):
     (tmp_path / "run" / "I" / "1.0").unlink()
     with pytest.raises(sl.ModelError, match="lost a part of 'I'"):
         sl.solve(SIR, (0, 20), **PLAIN, store=tmp_path / "run")
+
+
+def test_paired_and_independent_points_are_not_mixed(tmp_path):
+    options = PLAIN | {"seed": 1, "store": tmp_path / "run.zarr", "sweep": {"beta": [1e-3, 4e-3]}}
+    sl.solve(SIR, (0, 20), **options)
+    for change, word in [({"paired": True}, "paired"), ({"seed": 2}, "seed")]:
+        with pytest.raises(sl.ModelError, match=f"made with another[^,]*{word}"):
+            sl.solve(SIR, (0, 20), **options | change)
+
+
+def calling_python():
+    def rate(_):
+        return 1.0
+
+    I, spline = SIR["I"], interpolate.CubicSpline([0, 100], [1, 2])
+    return {
+        "rate": (SIR.with_rules(sl.Jump(0 >> I, rate=sl.external(rate, I))), {}),
+        "spline": (SIR.with_rules(sl.Jump(0 >> I, rate=sl.external(spline, I))), {}),
+        "value": (sl.Model(sl.Jump(0 >> I, k=sl.parameters(k=sl.external(rate, 0.0)))), {}),
+        "save": (SIR, {"save": {"y": sl.external(rate, I)}}),
+        "record": (SIR, {"record": {"jump_0": [sl.external(rate, I)]}}),
+        "callback": (SIR, {"callbacks": sl.Callback(rate, every=5)}),
+        "bound": (SIR, {"method": sl.methods.Thinning(lambda t, state, limit: TotalRateBound(30, limit))}),
+    }
+
+
+@pytest.mark.parametrize("where", calling_python())
+def test_a_run_that_calls_python_uses_a_store_only_if_vouched_for(where, tmp_path, blocks_run):
+    model, options = calling_python()[where]
+    options |= PLAIN | {"store": tmp_path / "run.zarr"}
+    made = sl.solve(model, (0, 20), **options)
+    before = contents(tmp_path)
+    blocks_run.clear()
+    with pytest.raises(sl.ModelError, match=r"calls your Python.*resume=True"):
+        sl.solve(model, (0, 20), **options)
+    xr.testing.assert_identical(sl.solve(model, (0, 20), resume=True, **options), made)
+    assert contents(tmp_path) == before and not blocks_run

@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
+from support import assert_distribution, assert_mean, assert_variance
 
 import saltus as sl
 from saltus.run import dispatch
@@ -27,14 +31,15 @@ def assert_points_are_plain_solves(model, sweep, points, **options):
     options = {"paths": 5, "seed": 3} | options
     swept = sl.solve(model, (0, 20), sweep=sweep, **options)
     for position, values in points:
-        alone = sl.solve(model.with_values(values), (0, 20), **options)
+        seed = swept.point_seed.isel(position).item()
+        alone = sl.solve(model.with_values(values), (0, 20), **options | {"seed": seed})
         for name in alone.data_vars:
             np.testing.assert_array_equal(swept[name].isel(position), alone[name])
     return swept
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"workers": 3}, {"method": "nrm"}, {"block_size": 2}, {"paths": None}]
+    "options", [{}, {"workers": 3}, {"method": "nrm"}, {"block_size": 2}, {"paths": None}, {"paired": True}]
 )
 def test_a_grid_point_is_the_model_with_those_values(options):
     grid = {"R0": [0.5, 3.1], "I": [1, 7, 9], "N": [50, 300]}
@@ -109,6 +114,7 @@ def test_a_failure_names_the_lowest_point_and_how_to_replay_it(block_size):
 def test_firings_name_their_point():
     options = {"paths": [4, 1], "seed": 1, "record": {"infect": ["I"]}}
     swept = sl.solve(sir(), (0, 20), sweep={"R0": [2.0, 4.0]}, block_size=1, **options)
+    options["seed"] = swept.point_seed.sel(R0=4.0).item()
     alone = sl.event_table(sl.solve(sir().with_values(R0=4.0), (0, 20), **options))
     assert set(sl.event_table(swept).R0) == {2.0, 4.0}
     pd.testing.assert_frame_equal(sl.event_table(swept.sel(R0=4.0)).drop(columns="R0"), alone)
@@ -140,6 +146,8 @@ def test_a_saved_parameter_keeps_its_name():
         ([1, 2], "for a grid"),
         (xr.Dataset({"R0": 2.0}), "no dimension of samples"),
         (xr.Dataset({"R0": ("path", [2.0])}), "Rename it"),
+        (xr.Dataset({"R0": ("point_seed", [2.0])}), "Rename it"),
+        (xr.Dataset({"R0": ("β" * 128, [2.0])}), "256 bytes"),
     ],
 )
 def test_bad_sweeps_are_refused(sweep, message):
@@ -153,3 +161,69 @@ def test_the_levels_of_a_frames_index_are_swept_too():
         sl.solve(sir(), (0, 9), seed=1, sweep=points) for points in (frame, frame.set_index(["gamma", "I"]))
     )
     np.testing.assert_array_equal(indexed.I, plain.I)
+
+
+BIRTHS = sl.parse("0 -> X, k=20 * k", X=0, k=1.0)
+
+
+@pytest.mark.parametrize("method", ["direct", "nrm", "rssa", "tau_leap"])
+def test_equal_points_are_independent(method):
+    swept = sl.solve(BIRTHS, (0, 1), t_eval=[1], seed=1, sweep={"k": np.ones(1000)}, method=method)
+    assert_distribution(swept.X.values.ravel(), stats.poisson(20))
+
+
+def test_one_path_for_each_draw_of_a_parameter_has_the_law_of_the_mixture():
+    draws = pd.DataFrame({"k": np.random.default_rng(1).gamma(100, 0.01, 2000)})
+    counts = sl.solve(BIRTHS, (0, 1), t_eval=[1], seed=1, sweep=draws).X.values.ravel()
+    assert_mean(counts, 20)
+    assert_variance(counts, 24)
+
+
+def test_wiener_noise_is_independent_too():
+    x, sigma = sl.variables(x=0.0), sl.parameters(sigma=1.0)
+    swept = sl.solve(
+        sl.Model(sl.SDE(x, diffusion=sigma)), (0, 1), t_eval=[1], seed=1, sweep={"sigma": np.ones(500)}
+    )
+    assert_distribution(swept.x.values.ravel(), stats.norm())
+
+
+def test_paired_points_have_the_runs_seed():
+    swept = sl.solve(BIRTHS, (0, 1), paths=3, seed=2**63 - 1, sweep={"k": [1, 1]}, paired=True)
+    assert swept.point_seed.values.tolist() == [2**63 - 1] * 2
+    assert (swept.X == sl.solve(BIRTHS, (0, 1), paths=3, seed=2**63 - 1).X).all()
+
+
+def test_a_points_seed_follows_from_the_runs_and_its_position():
+    def seeds(seed, count):
+        swept = sl.solve(BIRTHS, (0, 1e-3), seed=seed, sweep={"k": np.ones(count)})
+        assert swept.attrs["seed"] == seed
+        return swept.point_seed.values.tolist()
+
+    assert seeds(1, 50)[:7] == seeds(1, 7)
+    every = seeds(0, 50) + seeds(1, 50) + seeds(2**63 - 1, 50)
+    assert len(set(every)) == 150 and 0 <= min(every) <= max(every) < 2**53
+
+
+def test_samples_from_an_earlier_result_get_new_seeds():
+    earlier = sl.solve(BIRTHS, (0, 1), seed=1, sweep=pd.DataFrame({"k": [1.0, 2.0]}))
+    again = sl.solve(BIRTHS, (0, 1), seed=2, sweep=earlier.k.coords.to_dataset())
+    assert (again.point_seed.values != earlier.point_seed.values).all()
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("block_size", [None, 3])
+def test_a_failure_is_replayed_by_its_message(paired, block_size):
+    options = {"max_jumps": 30, "block_size": block_size}
+    with pytest.raises(sl.SimulationError, match=r"\{'k': 1.5\}") as swept:
+        sl.solve(BIRTHS, (0, 1), paths=20, seed=1, sweep={"k": [0.1, 1.5]}, paired=paired, **options)
+    seed, path = map(int, re.search(r"seed=(\d+), paths=\[(\d+)\]", str(swept.value)).groups())
+    with pytest.raises(sl.SimulationError) as alone:
+        sl.solve(BIRTHS.with_values(k=1.5), (0, 1), paths=[path], seed=seed, **options)
+    assert str(swept.value).startswith(str(alone.value))
+
+
+def test_a_callback_sees_its_points_seed():
+    seen = []
+    watch = sl.Callback(lambda it: seen.append(it.seed), at=[0.5])
+    swept = sl.solve(BIRTHS, (0, 1), sweep={"k": [2.0, 4.0]}, callbacks=watch)
+    assert seen == swept.point_seed.values.tolist()

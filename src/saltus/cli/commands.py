@@ -1,5 +1,6 @@
 """The commands, their options and their exit statuses."""
 
+import io
 import math
 import re
 import sys
@@ -76,6 +77,9 @@ def run(
     sweep: Annotated[
         list[str] | None, Option(metavar="NAME=A,B", help="Run each of these values. Repeat it for a grid.")
     ] = None,
+    paired: Annotated[
+        bool, Option("--paired", help="Give every sweep point the run's seed, for less noisy differences.")
+    ] = False,
     statistics: Annotated[
         list[str] | None,
         Option("--summary", metavar="mean,0.95", help="Keep these statistics in place of the paths."),
@@ -108,6 +112,9 @@ def run(
             help=f"Write {', '.join(outputs.WRITERS)}, or a resumable {outputs.STORE}. Repeatable.",
         ),
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Vouch that the model's Python functions are those of the store.")
+    ] = False,
     plot: Annotated[
         list[Path] | None, Option(metavar="FILE", help=f"Draw a figure: {', '.join(outputs.FIGURES)}.")
     ] = None,
@@ -141,10 +148,12 @@ def run(
             max_jumps=max_jumps,
             on_error=on_error,
             sweep=grid,
+            paired=paired,
             summary=study.statistics(statistics or ()),
             workers=runners,
             device=device,
             store=store,
+            resume=resume,
             block_size=block_size,
         )
     result.attrs["model"] = str(source)
@@ -198,6 +207,8 @@ def _fail(message: Any, status: int) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, escape what the encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _warn  # type: ignore[assignment]

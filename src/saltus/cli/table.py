@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from saltus.run.sweep import POINT_SEED
 from saltus.series import saved
 
 CELLS_AT_ONCE = 2**20
@@ -24,6 +25,7 @@ def write_csv(result: xr.Dataset, file: Path) -> None:
     dims = dict.fromkeys(dim for variable in variables.values() for dim in variable.dims)
     # A sweep's joint samples have their values beside their number.
     along = {name: coord.dims[0] for name, coord in result.coords.items() if coord.ndim == 1}
+    along.pop(POINT_SEED, None)
     along = {name: dim for dim in dims for name in (dim, *(name for name in along if along[name] == dim))}
     labels = {name: (dim, _cells(result[name].values)) for name, dim in along.items()}
     blocks: dict[tuple[Any, ...], dict[str, NDArray[Any]]] = {}

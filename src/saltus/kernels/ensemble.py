@@ -16,10 +16,11 @@ class Batch(Struct):
 
     paths: list[Path]
     caller: int  # the one that the returned status is about
-    seed: int
     numbers: Longs
-    # Each point of a sweep has `per_point` indices, and a row of `points`: its values of the `swept` slots.
+    # Each point has `per_point` indices, a seed, and a row of `points`: its values of the `swept` slots.
+    # Without a sweep there is one point.
     per_point: int
+    seeds: Longs
     swept: Indices
     n_swept: int
     points: Reals
@@ -47,10 +48,10 @@ def start_next(batch: Batch, path: Path) -> None:
     path.index = batch.next
     path.output.offset = path.index * path.output.rows * path.output.width
     batch.next += 1
+    point = path.index // batch.per_point
     for column in range(batch.n_swept):
-        row = path.index // batch.per_point * batch.n_swept
-        path.initial[batch.swept[column]] = batch.points[row + column]
-    begin(path, batch.seed, batch.numbers[path.index])
+        path.initial[batch.swept[column]] = batch.points[point * batch.n_swept + column]
+    begin(path, batch.seeds[point], batch.numbers[path.index])
 
 
 @inline

@@ -106,7 +106,7 @@ class CudaEnsemble(Ensemble):
     def _inputs(self) -> list[Any]:
         """Arrays outside the Tables that no thread writes to."""
         path, output, batch = self._path, self._path.output, self.workers[0].batch
-        arrays = [self.numbers, self.rank, output.times, output.slots, self.plan.stops]
+        arrays = [self.numbers, self.seeds, self.rank, output.times, output.slots, self.plan.stops]
         arrays += [batch.swept, batch.points] if self.points else [path.initial]
         return [*arrays, path.log.values] if path.involved else arrays
 

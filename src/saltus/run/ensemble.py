@@ -5,6 +5,7 @@ import weakref
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from saltus.kernels.ensemble import COUNTS, IDLE, Batch, report, run_paths
 from saltus.kernels.lanes import LANES, Lanes, run_lanes
 from saltus.kernels.native import bind
 from saltus.kernels.path import CALLING, FAILED, FULL, HUNGRY, PAUSED, RAISED, REACHED, Path
-from saltus.kernels.structs import Reals
+from saltus.kernels.structs import Longs, Reals
 from saltus.lowering.derived import is_made
 from saltus.lowering.lanes import build_lanes, evict, fits_lanes, shared_lanes
 from saltus.lowering.sweeps import Points
@@ -38,6 +39,7 @@ class Ensemble:
     """The paths of one block, for each of its `points` in turn, and their results so far.
 
     Attributes:
+        seeds: of each point.
         values: by path, time and saved number. A path has filled its first `rows`.
         rank: orders the paths by point, and then by number.
         error: why the path of rank `worst`, the lowest that failed, did so.
@@ -51,10 +53,11 @@ class Ensemble:
         callbacks: tuple[Callback, ...],
         go_on: bool,
         points: Points | None,
+        seeds: Longs,
     ) -> None:
         self.plan, self.times, self.callbacks, self.go_on = plan, times, callbacks, go_on
-        self.points, self.per_point = points, len(numbers)
-        count = len(numbers) * (len(points.values) if points else 1)
+        self.points, self.seeds, self.per_point = points, seeds, len(numbers)
+        count = len(numbers) * len(seeds)
         shape = count, FIRST_ROWS if times is None else len(times), len(plan.program.output_slots)
         require_memory(
             shape[0] * (8 * shape[1] * shape[2] + BYTES_PER_PATH),
@@ -64,7 +67,7 @@ class Ensemble:
         numbers = np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
         self.numbers = self.rank = numbers
         if points:
-            self.numbers = np.tile(numbers, len(points.values))
+            self.numbers = np.tile(numbers, len(seeds))
             self.rank = np.add.outer(np.arange(0, count, len(numbers)), numbers.argsort().argsort()).ravel()
         self.values = np.empty(shape)
         self.t_end = np.full(count, np.nan)
@@ -117,11 +120,15 @@ class Ensemble:
         starts = self.points.extremes(self.plan.initial) if self.points else [self.plan.initial]
         return all(fits_lanes(self.plan.program, initial) for initial in starts)
 
+    def plan_of(self, path: Path) -> Plan:
+        """The plan with the seed that replays this path."""
+        return replace(self.plan, seed=int(self.seeds[path.index // self.per_point]))
+
     def fail(self, path: Path) -> None:
         number, self.failed[path.index] = int(self.numbers[path.index]), 1
         if self.go_on and path.fault != RAISED:
             return
-        error = failure(self.plan, path, number)
+        error = failure(self.plan_of(path), path, number)
         if not isinstance(error, SimulationError):
             raise error
         with self._lock:
@@ -136,8 +143,9 @@ class Worker:
         self.paths = [self._path()]
         self.batch = Batch(
             paths=self.paths,
-            seed=plan.seed,
             numbers=ensemble.numbers,
+            per_point=ensemble.per_point,
+            seeds=ensemble.seeds,
             t_end=ensemble.t_end,
             n_jumps=ensemble.n_jumps,
             stopped=ensemble.stopped,
@@ -145,7 +153,7 @@ class Worker:
         )
         if points := ensemble.points:
             self.batch.swept, self.batch.points = points.slots, points.values.ravel()
-            self.batch.n_swept, self.batch.per_point = len(points.slots), ensemble.per_point
+            self.batch.n_swept = len(points.slots)
         self.lanes: Lanes | None = None
         self._watchers: dict[int, Integrator] = {}
         self._may_widen = plan.method == "direct" and ensemble.times is not None and not ensemble.callbacks
@@ -210,8 +218,8 @@ class Worker:
     def _watch(self, path: Path) -> Integrator:
         ensemble, index = self.ensemble, int(path.index)
         if index not in self._watchers:
-            number = int(ensemble.numbers[index])
-            self._watchers = {index: Integrator.watching(ensemble.plan, path, number, ensemble.callbacks)}
+            plan, number = ensemble.plan_of(path), int(ensemble.numbers[index])
+            self._watchers = {index: Integrator.watching(plan, path, number, ensemble.callbacks)}
         return self._watchers[index]
 
     def _drop_unwanted(self) -> None:

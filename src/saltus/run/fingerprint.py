@@ -1,48 +1,61 @@
 """A digest of a model or of settings that is the same in every process.
 
-It reads structure and numbers, never addresses or the order of a set. A user's function counts by its code
-and by the values that it can reach; a library's, by its name.
+It reads structure and numbers, never addresses or the order of a set. It leaves out the user's functions,
+because no digest can cover all that Python code may read.
 """
 
 import hashlib
-import sysconfig
-from collections.abc import Mapping
-from functools import cached_property, partial
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, NoneType
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from saltus.expr.graph import Call, Expr
+from saltus.expr.graph import Expr
 from saltus.model.model import Model
 from saltus.model.rules import Rule
 from saltus.model.symbols import Symbol
 
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PLAIN = NoneType, bool, int, float, complex, str, bytes, range, slice, np.dtype
 _VALUES = tuple | list | dict | set | frozenset | np.ndarray | np.generic | pd.Index
 
 
 def fingerprint(root: Any, model: Model) -> str:
     """Symbols count with the values that they have in `model`."""
-    digest, stack = hashlib.sha256(), [root]
+    digest = hashlib.sha256()
+    for token in _tokens(root, model):
+        digest.update(b"function;" if callable(token) else token.encode(errors="backslashreplace"))
+    return digest.hexdigest()
+
+
+def functions(root: Any, model: Model) -> list[str]:
+    """The names of the functions that the fingerprint leaves out."""
+    found = filter(callable, _tokens(root, model))
+    return sorted({getattr(function, "__name__", type(function).__name__) for function in found})
+
+
+def _tokens(root: Any, model: Model) -> Iterator[Any]:
+    """The structure and its numbers as pieces of text, with each function as it is."""
+    stack = [root]
     seen: dict[int, tuple[int, Any]] = {}
     while stack:
         item = stack.pop()
         item = item.item() if isinstance(item, np.number | np.bool_ | np.str_) else item
         if isinstance(item, _PLAIN):
-            digest.update(f"{item!r};".encode(errors="backslashreplace"))
+            yield f"{item!r};"
+        elif callable(item):
+            yield item
         elif id(item) in seen:  # which tells one draw used twice from two draws
-            digest.update(f"#{seen[id(item)][0]};".encode())
+            yield f"#{seen[id(item)][0]};"
         else:
             if not isinstance(item, _VALUES) or (isinstance(item, list | dict) and _holds_objects(item)):
                 seen[id(item)] = len(seen), item
             parts = _parts(item, model)
-            digest.update(f"{type(item).__name__}({len(parts)};".encode())
+            yield f"{type(item).__name__}({len(parts)};"
             stack.extend(reversed(parts))
-    return digest.hexdigest()
 
 
 def _holds_objects(items: list[Any] | dict[Any, Any]) -> bool:
@@ -62,8 +75,6 @@ def _parts(item: Any, model: Model) -> list[Any]:
             return [item.rules, sorted(item.symbols.items()), list(item.symbols)]
         case Rule():
             return [item.count, *_attributes(item)]
-        case Call():
-            return _attributes(item)
         case np.ndarray() if not item.dtype.hasobject:
             return [item.dtype, item.shape, hashlib.sha256(item.tobytes()).digest()]
         case np.ndarray() | pd.Index():
@@ -78,33 +89,12 @@ def _parts(item: Any, model: Model) -> list[Any]:
             return list(item)
         case set() | frozenset():
             return sorted(fingerprint(element, model) for element in item)
-        case FunctionType() if not item.__code__.co_filename.startswith(LIBRARIES):
-            cells = [cell.cell_contents for cell in item.__closure__ or ()]
-            used = [item.__globals__[name] for name in _names(item.__code__) if name in item.__globals__]
-            return [item.__code__, item.__defaults__, item.__kwdefaults__, *cells, *used]
-        case CodeType():
-            return [item.co_code, item.co_names, *item.co_consts]
-        case MethodType():
-            return [item.__func__, item.__self__]
-        case partial():
-            return [item.func, item.args, item.keywords]
-        case FunctionType() | BuiltinFunctionType() | ModuleType() | np.ufunc() | type():
-            return [item.__name__]
-    if hasattr(item, "py_func"):  # compiled by Numba
-        return [item.py_func]
     if not hasattr(item, "__dict__"):
         return [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
-    return [type(item).__call__ if callable(item) else None, *_attributes(item)]
+    return _attributes(item)
 
 
 def _attributes(item: Any) -> list[Any]:
     """Without those that are cached on first use."""
     kept = (name for name in vars(item) if not isinstance(getattr(type(item), name, None), cached_property))
     return [part for name in sorted(kept) for part in (name, vars(item)[name])]
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = (
-        name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant)
-    )
-    return [*code.co_names, *inner]

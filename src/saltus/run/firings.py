@@ -20,8 +20,10 @@ from saltus.kernels.structs import Reals
 from saltus.lowering.program import Program
 from saltus.model.symbols import claim
 from saltus.run.ensemble import Ensemble
+from saltus.run.options import MAX_NAME_BYTES
 
 NO_LABEL = -1
+SUFFIX_BYTES = 32  # left for the endings that tell names apart
 OWN_COLUMNS = ("path", "time", "rule")
 POINT, PATH, TIME, RULE, ELEMENT, OBSERVED = range(6)
 
@@ -53,8 +55,8 @@ def firing_variables(
     columns = dict(zip(swept, positions[:-1], strict=True)) | columns
     labels |= {column: sweep[along] for column, along in swept.items()}
     variables, dim = {}, free("firing")
-    for column, values in columns.items():
-        name, attrs = free(f"firing_{column}".replace("/", "÷")), {"column": column}
+    for position, (column, values) in enumerate(columns.items()):
+        name, attrs = free(_variable_name(column, position)), {"column": column}
         if column in swept:
             attrs["sweep"] = swept[column]
         if column in labels:
@@ -62,6 +64,12 @@ def firing_variables(
             variables[attrs["labels"]] = xr.Variable(free(f"{name}_code"), storable(labels[column]))
         variables[name] = xr.Variable(dim, values, attrs)
     return variables
+
+
+def _variable_name(column: str, position: int) -> str:
+    """A name that NetCDF can hold. The attribute "column" has the column's own."""
+    name = f"firing_{column}".replace("/", "÷")
+    return name if len(name.encode()) <= MAX_NAME_BYTES - SUFFIX_BYTES else f"firing_column_{position}"
 
 
 def _columns(program: Program, rows: Reals) -> tuple[dict[str, Any], dict[str, pd.Index]]:

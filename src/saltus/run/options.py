@@ -17,6 +17,8 @@ from saltus.model.rules import ODE, Rule
 from saltus.model.symbols import RESERVED, Symbol
 
 LARGEST = 2**63 - 1
+DRAWN_SEEDS = 2**53  # a float holds any seed below this, and R reads attributes as floats
+MAX_NAME_BYTES = 255  # that the netCDF library reads, and that a file's name in a store may have
 DEFAULT_TIMES = 101
 TIME_ROUNDING = 1e-12  # of the span: how far np.arange may overshoot its end
 
@@ -33,6 +35,12 @@ def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
         raise unknown(name, value, choices)
     return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{name}={value!r:.80} must be True or False.")
+    return bool(value)
 
 
 def model(given: Any) -> Model:
@@ -56,8 +64,8 @@ def span(given: Any) -> tuple[float, float]:
 
 def seed(given: Any) -> int:
     if isinstance(given, np.random.Generator):
-        return int(given.integers(LARGEST))
-    return secrets.randbelow(LARGEST) if given is None else whole("seed", given, 0)
+        return int(given.integers(DRAWN_SEEDS))
+    return secrets.randbelow(DRAWN_SEEDS) if given is None else whole("seed", given, 0)
 
 
 def times(t_eval: Any, t0: float, t1: float) -> Reals:
@@ -123,7 +131,16 @@ def saved(model: Model, save: Any) -> tuple[tuple[str, Expr], ...]:
                 f"without '/', other than {', '.join(sorted(RESERVED))}. Rename it, or use "
                 "save={name: expression}."
             )
+        check_length(name, "Rename it, or save it under a shorter name with save={name: expression}.")
     return columns
+
+
+def check_length(name: str, remedy: str) -> None:
+    if (length := len(name.encode(errors="replace"))) > MAX_NAME_BYTES:
+        raise ModelError(
+            f"A result cannot hold the name {name[:60]!r}...: it has {length} bytes in UTF-8, and NetCDF "
+            f"allows {MAX_NAME_BYTES}. {remedy}"
+        )
 
 
 def recorded(model: Model, record: Any) -> tuple[tuple[str, tuple[Expr, ...]], ...]:

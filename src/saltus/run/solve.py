@@ -40,6 +40,7 @@ def solve(
     save: Any = None,
     record: Any = None,
     sweep: Any = None,
+    paired: bool = False,
     summary: Any = None,
     callbacks: Any = (),
     max_jumps: int | None = None,
@@ -47,6 +48,7 @@ def solve(
     workers: Any = None,
     device: str = "cpu",
     store: Any = None,
+    resume: bool = False,
     block_size: int | None = None,
     progress: bool | str = "auto",
 ) -> xr.Dataset:
@@ -70,7 +72,8 @@ def solve(
         save: names, or {name: expression}. By default every species and variable, or a file's groups.
         record: rule names, True, or {rule: [expressions]}: firings to keep for `event_table`.
         sweep: {name: values} for a grid of parameters and initial values, or an xarray.Dataset or a
-            DataFrame of joint samples. Points share random numbers.
+            DataFrame of joint samples. Each point has its own seed, the coordinate `point_seed`.
+        paired: give every point the run's seed, so that differences between points have less noise.
         summary: statistics to keep in place of the paths: "mean", "var", "std", "min", "max", "count",
             "median", and numbers for quantiles.
         callbacks: `Callback`s to run on each path.
@@ -79,6 +82,8 @@ def solve(
         workers: how many threads (all cores by default), or a dask.distributed.Client.
         device: "cpu", or "cuda" for an NVIDIA GPU.
         store: a Zarr folder to write blocks to as they finish. An unfinished one is resumed.
+        resume: vouch that the Python functions which the run calls, and all that they read, are as they
+            were when the store was made. Without it, such a run refuses a store that exists.
         block_size: the most paths in a block, where the automatic size does not suit.
         progress: whether to show a bar. "auto" shows one for a long run in a terminal or notebook.
 
@@ -99,6 +104,9 @@ def solve(
     times = None if every_jump else options.times(t_eval, *span)
     go_on = options.one_of("choice of on_error", on_error, ("raise", "mark")) == "mark"
     options.one_of("choice of progress", progress, ("auto", True, False))
+    paired, resume = options.flag("paired", paired), options.flag("resume", resume)
+    if resume and store is None:
+        raise ModelError("resume=True (--resume) goes on from a store. Name one with store= (-o run.zarr).")
     workers = checked_workers(workers)
     if not (isinstance(device, str) and device in DEVICES):  # the nearest name to "gpu" is the wrong advice
         raise ModelError(f'device={device!r:.80} must be "cpu", or "cuda" for an NVIDIA GPU.')
@@ -120,7 +128,7 @@ def solve(
     def plan_for(model: Model) -> Plan:
         return Plan.make(model, request, span, seed, method, variable_rate, tstops, max_jumps, stepping)
 
-    points = Sweep.of(model, sweep, request.save)
+    points = Sweep.of(model, sweep, request.save, seed, paired)
     study = Study(
         model, plan_for, points, numbers, paths is None, times, callbacks, go_on, statistics, device
     )
@@ -136,7 +144,7 @@ def solve(
     elif store is not None and np.dtype(dtype) != np.float64:
         raise ModelError("A store holds float64, which it compresses. Leave out dtype=.")
     blocks = cut(study, is_spread or statistics is not None, block_size)
-    results = Results(study, blocks) if store is None else Store(study, blocks, store)
+    results = Results(study, blocks) if store is None else Store(study, blocks, store, resume)
     names = [name for name, _ in request.save]
     try:
         with compile_notice(progress), precision.arithmetic(dtype):

@@ -23,7 +23,7 @@ from saltus.errors import ModelError, SimulationError
 from saltus.kernels.structs import Reals
 from saltus.run.blocks import Block, Blocks
 from saltus.run.extras import require
-from saltus.run.fingerprint import fingerprint
+from saltus.run.fingerprint import fingerprint, functions
 from saltus.run.options import LARGEST
 from saltus.run.results import Results
 from saltus.run.study import Outcome, Study
@@ -39,9 +39,9 @@ DIFFERENCES = {
     "store_format": "store format",
     "version": "version of saltus",
     "model_digest": "model, or other values",
-    "sweep_digest": "sweep",
-    "settings_digest": "span, paths, times, outputs or other settings (block_size too)",
     "seed": "seed",
+    "sweep_digest": "sweep or choice of paired",
+    "settings_digest": "span, paths, times, outputs or other settings (block_size too)",
 }
 
 
@@ -70,23 +70,20 @@ def _attributes(folder: Path) -> dict[str, Any] | None:
 
 
 class Store(Results):
-    def __init__(self, study: Study, blocks: Blocks, given: Any) -> None:
+    def __init__(self, study: Study, blocks: Blocks, given: Any, is_vouched_for: bool) -> None:
         self.zarr, self.folder = require("zarr", "zarr", "store="), _folder(given)
         self.work, self.next_checkpoint = self.folder / WORK, 0.0
+        self.is_vouched_for = is_vouched_for
         super().__init__(study, blocks)
 
     def open(self) -> None:
         self.identity = _identity(self.study, self.blocks)
+        self.functions = functions(_inputs(self.study, self.blocks), self.study.plan.model)
         if (found := _attributes(self.folder)) is None:
             self._create()
             found = self.identity
-        for key, what in DIFFERENCES.items():
-            if found.get(key) != self.identity[key]:
-                values = "" if key.endswith("digest") else f" ({found.get(key)}, not {self.identity[key]})"
-                raise ModelError(
-                    f"{self.folder} was made with another {what}{values}, and is left as it is. Choose "
-                    "another name, or delete it. To read it, use xarray.open_zarr."
-                )
+        else:
+            self._check(found)
         limits = {key: self.identity[key] for key in LIMITS}
         is_loosened = self._is_loosened({key: found.get(key) for key in LIMITS}, limits)
         if found.get("complete") and not self.work.exists():
@@ -96,6 +93,23 @@ class Store(Results):
             if is_loosened:  # before any block that only the new limits allow
                 self._describe(limits)
             self._resume(bool(found.get("complete")))
+
+    def _check(self, found: dict[str, Any]) -> None:
+        """Refuse a store that is, or may be, another run's."""
+        for key, what in DIFFERENCES.items():
+            if found.get(key) != self.identity[key]:
+                values = "" if key.endswith("digest") else f" ({found.get(key)}, not {self.identity[key]})"
+                raise ModelError(
+                    f"{self.folder} was made with another {what}{values}, and is left as it is. Choose "
+                    "another name, or delete it. To read it, use xarray.open_zarr."
+                )
+        if self.functions and not self.is_vouched_for:
+            raise ModelError(
+                f"{self.folder} exists, and is left as it is: this run calls your Python "
+                f"({', '.join(self.functions):.80}), so saltus cannot tell whether it is the same run. If "
+                "that code and all that it reads are unchanged, give resume=True (--resume). Otherwise "
+                "choose another name, or delete the store. To read it, use xarray.open_zarr."
+            )
 
     def _is_loosened(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
         """Under "raise" no stored path has failed, so each is the same under a larger budget or "mark"."""
@@ -236,24 +250,31 @@ class Store(Results):
         try:
             yield
         except OSError as error:
+            vouching = " with resume=True (--resume)" if self.functions else ""
             raise SimulationError(
                 f"Cannot write to {self.folder}: {error.strerror or error}. Its blocks so far are safe. "
-                "Put that right and make the same call again, which goes on from them."
+                f"Put that right and make the same call again{vouching}, which goes on from them."
             ) from error
 
 
-def _identity(study: Study, blocks: Blocks) -> dict[str, Any]:
+def _inputs(study: Study, blocks: Blocks) -> list[Any]:
+    """The model, and the settings that decide what its paths give."""
     plan, request = study.plan, study.plan.program.request
     apart = ("model", "program", "initial", "seed", "max_jumps")
     settings = [getattr(plan, field.name) for field in fields(plan) if field.name not in apart]
     settings += [request._replace(hawkes=None), study.numbers, study.single, study.times, study.callbacks]
     settings += [study.statistics, study.device, blocks.chunk]
+    return [plan.model, settings]
+
+
+def _identity(study: Study, blocks: Blocks) -> dict[str, Any]:
+    plan = study.plan
     return {
         "store_format": STORE_FORMAT,
         "version": __version__,
         "model_digest": fingerprint(plan.model, plan.model),
         "sweep_digest": fingerprint(study.sweep, plan.model),
-        "settings_digest": fingerprint([plan.model, settings], plan.model),
+        "settings_digest": fingerprint(_inputs(study, blocks), plan.model),
         "seed": plan.seed,
         "max_jumps": plan.max_jumps,
         "on_error": "mark" if study.go_on else "raise",

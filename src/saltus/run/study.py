@@ -71,10 +71,10 @@ class Study:
                 raise ModelError(f"{error} {self.sweep.describe(point)}") from None
             raise
 
-    def groups(self, points: range) -> Iterator[tuple[Plan, int, Points | None]]:
-        """Runs of these points that follow one plan: the plan, the first point, and all their values."""
+    def groups(self, points: range) -> Iterator[tuple[Plan, range, Points | None]]:
+        """Runs of these points that follow one plan: the plan, the points, and their values."""
         if not self.swept:
-            yield self.plan, 0, None
+            yield self.plan, points, None
             return
         first = points.start
         for choice, group in groupby(self.choices[points.start : points.stop].tolist()):
@@ -85,7 +85,7 @@ class Study:
                 for point in run:  # to name the first that is to blame
                     self._plan_at(plan.model, point, partial(_filled, plan))
                 raise
-            yield plan, first, values
+            yield plan, run, values
             first = run.stop
 
 
@@ -118,13 +118,15 @@ def run_block(study: Study, block: Block, threads: int, watch: Callable[[Ensembl
 def _simulated(
     study: Study, block: Block, threads: int, watch: Callable[[Ensemble], None]
 ) -> Iterator[Outcome]:
-    for plan, first, points in study.groups(block.points):
-        numbers = study.numbers[block.paths]
-        ensemble = DEVICES[study.device](plan, numbers, study.times, study.callbacks, study.go_on, points)
+    for plan, points, values in study.groups(block.points):
+        numbers, seeds = study.numbers[block.paths], study.sweep.seeds[points.start : points.stop]
+        ensemble = DEVICES[study.device](
+            plan, numbers, study.times, study.callbacks, study.go_on, values, seeds
+        )
         with _preparing:
             ensemble.prepare(threads)
         ensemble.run(watch)
-        yield _outcome(study, ensemble, first)
+        yield _outcome(study, ensemble, points.start)
         if ensemble.error:
             return
 
@@ -142,7 +144,7 @@ def _outcome(study: Study, ensemble: Ensemble, first: int) -> Outcome:
     per_path = ensemble.t_end, ensemble.n_jumps, ensemble.stopped.view(bool), ensemble.failed.view(bool)
     if ensemble.error and study.swept:
         point = study.sweep.describe(first + ensemble.worst // ensemble.per_point)
-        ensemble.error.args = (f"{ensemble.error} {point}",)
+        ensemble.error.args = (f"{ensemble.error} {point} Replay that model, without the sweep.",)
     work = ensemble.counts()
     work["accepted"] = int(ensemble.n_jumps.sum())
     return Outcome(

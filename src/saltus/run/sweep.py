@@ -11,12 +11,14 @@ import xarray as xr
 from saltus.errors import ModelError
 from saltus.expr.axes import as_array, labelled, merge, spread, storable
 from saltus.expr.graph import Expr
-from saltus.kernels.structs import Reals
+from saltus.kernels.structs import Longs, Reals
 from saltus.lowering.sweeps import checked
 from saltus.model.model import Model
 from saltus.model.symbols import RESERVED, Symbol
+from saltus.run import options
 
 INITIAL = "_0"  # ends the name of a swept initial value
+POINT_SEED = "point_seed"
 
 
 class Sweep:
@@ -25,18 +27,22 @@ class Sweep:
     Attributes:
         sizes: of the sweep's dimensions.
         coords: what the result gains.
+        seeds: of each point.
         columns: each symbol's values, by the sweep's dimensions (of length 1 where it does not vary) and
             then by flat element (likewise).
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int) -> None:
+        self.seeds = np.array([seed])
         self.sizes: dict[str, int] = {}
         self.coords: dict[str, xr.Variable] = {}
         self.columns: dict[Symbol, Reals] = {}
 
     @classmethod
-    def of(cls, model: Model, given: Any, save: tuple[tuple[str, Expr], ...]) -> "Sweep":
-        sweep = cls()
+    def of(
+        cls, model: Model, given: Any, save: tuple[tuple[str, Expr], ...], seed: int, paired: bool
+    ) -> "Sweep":
+        sweep = cls(seed)
         if given is None:
             return sweep
         saved = {name for name, _ in save}
@@ -59,9 +65,17 @@ class Sweep:
         for dim, length in sweep.sizes.items():
             sweep.coords.setdefault(dim, xr.Variable(dim, np.arange(length)))
         own = merge([*(expr.axes for _, expr in save), *(symbol.axes for symbol in sweep.columns)])
-        for name in (*sweep.sizes, *sweep.coords):
-            if name in RESERVED or name in saved or name in own or "/" in name:
-                raise ModelError(f"The sweep's {name!r} cannot have that name in the result. Rename it.")
+        for name in (*sweep.coords, POINT_SEED):
+            is_taken = name in RESERVED or name in saved or name in own
+            if is_taken or "/" in name or (name == POINT_SEED and name in sweep.coords):
+                raise ModelError(
+                    f"The sweep's {name!r} cannot have that name in the result. Rename it, or what else has "
+                    "the name."
+                )
+        for name in (*sweep.coords, *own):
+            options.check_length(name, "Rename it.")
+        sweep.seeds = np.full(sweep.size, seed) if paired else _independent_seeds(seed, sweep.size)
+        sweep.coords[POINT_SEED] = xr.Variable(tuple(sweep.sizes), sweep.seeds.reshape(sweep.shape))
         return sweep
 
     @property
@@ -123,7 +137,8 @@ class Sweep:
             raise ModelError('The sweep has no dimension of samples. Write {"beta": ("sample", values)}.')
         for name, variable in samples.variables.items():
             is_extra = variable.dims and all(dims.get(dim) in self.sizes for dim in variable.dims)
-            if name in labels or is_extra:
+            # Samples that were selected from an earlier result still have its seeds.
+            if name in labels or (is_extra and name != POINT_SEED):
                 values = storable(pd.Index(variable.values.ravel())).reshape(variable.shape)
                 self.coords[labels.get(name, str(name))] = xr.Variable(
                     [dims[d] for d in variable.dims], values
@@ -150,6 +165,11 @@ class Sweep:
                 self.columns[symbol] = np.reshape(checked(symbol, values), (*lengths, -1))
             except ModelError as error:
                 raise ModelError(f"In the sweep, {error}") from None
+
+
+def _independent_seeds(seed: int, count: int) -> Longs:
+    """The first ones do not depend on `count`. NumPy guarantees PCG64's raw stream in every release."""
+    return (np.random.PCG64(seed).random_raw(count) % options.DRAWN_SEEDS).astype(np.int64)
 
 
 def symbol_name(model: Model, name: str) -> str:
