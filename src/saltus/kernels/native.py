@@ -21,6 +21,7 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from saltus.kernels import cache as disk
+from saltus.kernels.linking import LinkingCompiler
 from saltus.kernels.pointers import numba_type
 from saltus.kernels.structs import Struct
 
@@ -28,17 +29,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math flag: vector and scalar code must agree bit for bit.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_LINKED = _OPTIONS | {"no_cfunc_wrapper": True, "pipeline_class": LinkingCompiler}
 _lock = threading.RLock()
 
 
 def inline(function: Function) -> Function:
     """Mark a function that is copied into each of its callers."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_LINKED)(function)
 
 
 def outline(function: Function) -> Function:
     """Mark a function that is large or seldom called."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(**_LINKED)(function)
 
 
 class _QuickCache(FunctionCache):
