@@ -48,13 +48,13 @@ def ptx(path: Path, capability: Capability) -> str:
     names = [[(each.__module__, each.__qualname__) for each in _functions(path, field)] for field in _CALLED]
     sources = [file.read_bytes() for file in sorted(File(__file__).parent.glob("*.py"))]
     settings = repr((names, capability, version("numba-cuda"), nvvm.NVVM().get_version()))
-
-    def compiled() -> str:
+    name = f"saltus_{disk.digest(settings.encode(), *sources)}.ptx"
+    if (code := disk.read(name)) is None:
         arch = nvrtc.get_arch_option(*capability)
         # A fused multiply-add rounds only once, which would change the paths and spoil compensated sums.
-        return nvvm.compile_ir(modules(path, capability), arch=arch, opt=3, fma=False).decode().strip("\0")
-
-    return disk.kept(f"saltus_{disk.digest(settings.encode(), *sources)}.ptx", compiled).read_text()
+        code = nvvm.compile_ir(modules(path, capability), arch=arch, opt=3, fma=False)
+        disk.write(name, code)
+    return code.decode().strip("\0")
 
 
 def modules(path: Path, capability: Capability) -> list[str]:

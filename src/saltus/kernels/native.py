@@ -6,6 +6,8 @@ point from its annotations, once per installation.
 """
 
 import ctypes
+import linecache
+import pickle
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,10 +16,10 @@ from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from saltus.kernels import cache as disk
@@ -43,13 +45,27 @@ def outline(function: Function) -> Function:
     return register_jitable(**_LINKED)(function)
 
 
-class _QuickCache(FunctionCache):
-    """Loads without first importing all that Numba needs to compile, which takes half as long as starting."""
+class _Cache:
+    """Keeps one function's machine code, in place of Numba's cache.
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    Numba's runs whatever its files hold and numbers them without a lock. It also first imports all that it
+    needs to compile, which takes half as long as starting.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        source = "".join(linecache.getlines(function.__code__.co_filename))
+        closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
+        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+        self.name = f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        content = disk.read(self.name)
+        return None if content is None else CompileResult._rebuild(context, *pickle.loads(content))
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        if not compiled.library.has_dynamic_globals:  # which are addresses in this process
+            disk.write(self.name, dumps(compiled._reduce()))
 
 
 class Native:
@@ -61,13 +77,8 @@ class Native:
         signature = tuple(map(numba_type, hints.values())), numba_type(result)
         self.function = function
         self.compiled = CFunc(function, signature, locals={}, options=_OPTIONS)
-        with global_compiler_lock:
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(disk.folder())
-            try:
-                self.compiled._cache = _QuickCache(function)
-            finally:
-                numba.config.CACHE_DIR = theirs
-            self.compiled.compile()
+        self.compiled._cache = _Cache(function)
+        self.compiled.compile()
         self.address = self.compiled.address
         ctypes_of: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64, type(None): None}
         c_types = (ctypes_of.get(hint, ctypes.c_void_p) for hint in (result, *hints.values()))

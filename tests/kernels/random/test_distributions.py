@@ -321,4 +321,4 @@ def test_entries_have_their_own_cache_files_which_later_processes_load(tmp_path)
         for names in (["uniform", "exponential"], ["exponential", "uniform"])
     ]
     assert hits == [["0", "0"], ["1", "1"]]
-    assert len(list(tmp_path.rglob("*.nbi"))) == 2
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
