@@ -8,6 +8,7 @@ from saltus.errors import ModelError
 from saltus.thinning.arguments import candidate_budget, function
 from saltus.thinning.callbacks import constant_bound
 from saltus.thinning.contract import RateBoundFunction, ThinningSampler
+from saltus.times import refuse_calendar_time
 
 __all__ = ["TauLeap", "Thinning"]
 
@@ -52,6 +53,7 @@ class TauLeap:
     epsilon: float = 0.03
 
     def __post_init__(self) -> None:
+        refuse_calendar_time(self.tau, "tau")
         if self.tau is not None and not (isinstance(self.tau, Real) and 0 < self.tau < inf):
             raise ModelError(f"tau={self.tau!r} must be a positive time, or None for leaps that adapt.")
         if not (isinstance(self.epsilon, Real) and 0 < self.epsilon < 1):

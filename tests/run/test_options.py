@@ -1,4 +1,7 @@
+import datetime
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import saltus as sl
@@ -40,3 +43,30 @@ def test_no_name_in_a_result_is_too_long_for_netcdf():
     for asked in ({"save": {name + "x": X}}, {"sweep": {name: [1, 2]}}):
         with pytest.raises(sl.ModelError, match=r"bytes in UTF-8, and NetCDF allows 255\. Rename"):
             sl.solve(model, (0, 1), **asked)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        np.timedelta64(3, "D"),
+        np.timedelta64(3, "ns"),
+        np.datetime64("2020-03-01"),
+        pd.Timedelta(days=3),
+        pd.Timestamp("2020-03-01"),
+        datetime.date(2020, 3, 1),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda time: sl.solve(MODEL, (0, time)),
+        lambda time: sl.solve(MODEL, np.array([time, time])),
+        lambda time: sl.solve(MODEL, (0, 9), t_eval=[time]),
+        lambda time: sl.Integrator(MODEL, time),
+        sl.methods.TauLeap,
+    ],
+)
+def test_dates_and_durations_are_refused_with_their_conversion(use, time):
+    with pytest.raises(sl.ModelError, match=r"plain numbers.*/ np.timedelta64"):
+        use(time)

@@ -15,6 +15,7 @@ from saltus.kernels.structs import Longs, Reals
 from saltus.model.model import Model
 from saltus.model.rules import ODE, Rule
 from saltus.model.symbols import RESERVED, Symbol
+from saltus.times import refuse_calendar_time
 
 LARGEST = 2**63 - 1
 DRAWN_SEEDS = 2**53  # a float holds any seed below this, and R reads attributes as floats
@@ -26,7 +27,7 @@ TIME_ROUNDING = 1e-12  # of the span: how far np.arange may overshoot its end
 def whole(name: str, value: Any, least: int) -> int:
     """A count. Floats such as 1e6 are accepted."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not is_whole or not least <= value <= LARGEST:
+    if isinstance(value, bool | np.timedelta64) or not is_whole or not least <= value <= LARGEST:
         raise ModelError(f"{name}={value!r} must be a whole number from {least} to 2**63 - 1.")
     return int(value)
 
@@ -54,6 +55,8 @@ def model(given: Any) -> Model:
 
 def span(given: Any) -> tuple[float, float]:
     ends = tuple(given) if np.iterable(given) else ()
+    for end in ends:
+        refuse_calendar_time(end, "The span")
     if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -np.inf < ends[0] < ends[1]:
         raise ModelError(f"The span {given!r:.80} must be two times (t0, t1), with t0 finite and before t1.")
     t0, t1 = map(float, ends)
@@ -75,6 +78,8 @@ def times(t_eval: Any, t0: float, t1: float) -> Reals:
         return _even_times(t0, t1).copy()
     given = np.atleast_1d(as_array(t_eval))
     if given.dtype.kind not in "iuf" or given.ndim != 1 or not np.isfinite(given).all():
+        for time in given.flat:
+            refuse_calendar_time(time, "t_eval")
         raise ModelError(f't_eval={t_eval!r:.80} must be a list of finite times, or "jumps".')
     given = given.astype(float)
     if len(steps := np.flatnonzero(np.diff(given) <= 0)):

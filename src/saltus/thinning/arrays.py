@@ -23,7 +23,7 @@ def to_float(value: Any) -> float | None:
     """A real number or scalar array as a float; None for anything else."""
     if isinstance(value, float):
         return float(value)
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, Real) and not isinstance(value, bool | np.timedelta64):
         try:
             return float(value)
         except OverflowError:
