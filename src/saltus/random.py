@@ -5,15 +5,17 @@ and two more: `truncate=(low, high)`, inclusive, and `like=`, an array whose dim
 Elements are independent. One draw object is sampled once a firing, however often it is used.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from saltus.errors import ModelError
 from saltus.expr.axes import merge
-from saltus.expr.graph import Call, Expr, as_expr, node
+from saltus.expr.graph import Call, Expr, aligned, node
+from saltus.expr.inputs import paired, require_plain
 from saltus.kernels.random.distributions import DISTRIBUTIONS
 
 Range = tuple[Any, Any] | None
@@ -24,9 +26,8 @@ def _draw(name: str, arguments: Sequence[Any], truncate: Range = None, like: Any
         raise ModelError(f"truncate={truncate!r} must be a pair (low, high); None leaves one side open.")
     low, high = truncate or (None, None)
     ends = -np.inf if low is None else low, np.inf if high is None else high
-    args = tuple(map(as_expr, (*arguments, *ends)))
-    axes = merge([{} if like is None else as_expr(like).axes, *(arg.axes for arg in args)])
-    return node("draw", args, Call(name, axes))
+    template, *args = aligned(0 if like is None else like, *arguments, *ends)
+    return node("draw", tuple(args), Call(name, merge(arg.axes for arg in (template, *args))))
 
 
 def _function(name: str) -> Callable[..., Expr]:
@@ -85,14 +86,21 @@ def integers(
     return _draw("integers", (low, high + 1 if endpoint else high), truncate, like)
 
 
+def _is_list(given: Any) -> bool:
+    """A dictionary and a DataFrame are not, since they would list their keys."""
+    return np.iterable(given) and not isinstance(given, Mapping | pd.DataFrame)
+
+
 def choice(a: Any, *, p: Any = None, truncate: Range = None, like: Any = None) -> Expr:
     """One of the values `a` (or of range(a)), with the probabilities `p`. Both may list expressions."""
     is_count = isinstance(a, int | np.integer)
-    if not (is_count or np.iterable(a)) or not (p is None or np.iterable(p)):
+    require_plain([a, p], "An argument of sl.random.choice")
+    if not (is_count or _is_list(a)) or not (p is None or _is_list(p)):
         raise ModelError(
             "sl.random.choice needs a list of values and of probabilities, such as p=[q, 1 - q]."
         )
     values = list(range(a) if is_count else a)
+    p = paired(values if is_count else a, p, "p")
     weights = [1 / len(values) for _ in values] if p is None else list(p)
     if not len(values) == len(weights) > 0:
         raise ModelError(

@@ -152,7 +152,7 @@ def test_equal_selections_are_one_node():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda u: u + u.isel(x=[2, 1, 0]), r"'x' has labels \['a', 'b', 'c'\].*\['c', 'b', 'a'\].*\.sel"),
+        (lambda u: u + u.isel(x=[2, 1, 1]), r"'x' has labels \['a', 'b', 'c'\].*\['c', 'b', 'b'\].*\.sel"),
         (lambda u: u * sl.constant([1, 2], "x"), "2 elements"),
         (lambda u: u.sel(x="d"), "no 'x' label 'd'"),
         (lambda u: u.isel(x=3), "Cannot select 3 along 'x'"),

@@ -138,7 +138,7 @@ def test_k_that_holds_its_reactants_gets_a_warning():
         (lambda: sl.Model(k).with_values(k=2 * k), "depends on itself"),
         (lambda: sl.Model(k).with_values(k=ages), "dimensions"),
         (lambda: sl.Model(k).with_values(k=10**400), "k"),
-        (lambda: sl.Model(sl.species(U=ages)).with_values(U=ages[::-1]), "same labels"),
+        (lambda: sl.Model(sl.species(U=ages)).with_values(U=ages[[0, 0]]), "each of those once"),
         (lambda: sl.Model(sl.species(U=ages)).with_values(U=[1, 2, 3]), "dimensions"),
         (lambda: sl.Model(k)["kk"], "Did you mean 'k'"),
     ],

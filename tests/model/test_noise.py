@@ -67,7 +67,7 @@ def test_reverting_processes_of_different_rates_are_correlated():
         (lambda: sl.wiener(MATRIX, like=A, across="assets"), "assets"),
         (
             lambda: sl.wiener(
-                xr.DataArray(MATRIX, [("i", list("cba")), ("j", list("cba"))]), like=A, across="asset"
+                xr.DataArray(MATRIX, [("i", list("cba")), ("j", list("cbd"))]), like=A, across="asset"
             ),
             "labels",
         ),

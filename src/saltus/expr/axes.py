@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from saltus.errors import ModelError, SymbolError
+from saltus.expr.inputs import as_array, from_pandas, has_labels, is_row_numbers, permutation
 from saltus.kernels.structs import Longs, Reals
 
 
@@ -62,7 +63,7 @@ def merge(operands: Iterable[Axes]) -> Axes:
             if known.size != axis.size or (labelled and not known.index.equals(axis.index)):
                 raise ModelError(
                     f"Dimension {dim!r} has {known} in one operand and {axis} in another. Give both the same "
-                    "labels in the same order (with .sel), or .rename one if it is a different dimension."
+                    "labels (with .sel), or .rename one if it is a different dimension."
                 )
             if known.labels is None:
                 merged[dim] = axis
@@ -78,16 +79,25 @@ class Sparse:
 
 
 def labelled(value: Any, dims: str | Sequence[str] | None, what: str) -> tuple[Any, Axes]:
-    """Split a user's number, DataArray, array or sparse matrix into a private copy and its dimensions."""
-    if isinstance(value, xr.DataArray):
-        labels = {dim: index.to_flat_index() for dim, index in value.indexes.items()}
+    """Split a user's number, array, table or sparse matrix into a private copy and its dimensions."""
+    dims = (dims,) if isinstance(dims, str) else tuple(dims or ())
+    if isinstance(value, xr.DataArray | xr.Variable):
+        labels = {dim: index.to_flat_index() for dim, index in getattr(value, "indexes", {}).items()}
         axes = {str(dim): Axis(value.sizes[dim], labels.get(dim)) for dim in value.dims}
-        return _numbers(value.values, what), axes
+        return _numbers(as_array(value, what), what), axes
+    if isinstance(value, pd.Series | pd.DataFrame):
+        value, indexes = from_pandas(value, dims, what)
+        axes = {dim: Axis(len(at), None if is_row_numbers(at) else at) for dim, at in indexes.items()}
+        return _numbers(value, what), axes
+    if has_labels(value):
+        raise ModelError(
+            f"{what} is a list of labelled arrays, whose labels would be lost. Join them into one, with "
+            "pd.DataFrame or xr.concat."
+        )
     sparse = hasattr(value, "tocoo")
     value = value.tocoo(copy=True) if sparse else _numbers(value, what)
     if not np.ndim(value):
         return value, {}
-    dims = (dims,) if isinstance(dims, str) else tuple(dims or ())
     if not value.ndim == len(dims) == len(set(dims)):
         raise SymbolError(
             f"{what} is an array of shape {value.shape}, whose dimensions each need a name. Use an "
@@ -100,16 +110,39 @@ def labelled(value: Any, dims: str | Sequence[str] | None, what: str) -> tuple[A
     return Sparse(keys, np.bincount(places, _numbers(value.data, what), len(keys)).astype(float)), axes
 
 
-def as_array(value: Any) -> np.ndarray:
-    """Like `np.asarray`, but ragged lists give objects, which callers refuse in their own words."""
-    try:
-        return np.asarray(value)
-    except ValueError:
-        return np.asarray(None)
+def conformed(value: Any, onto: Axes, what: str) -> tuple[Any, Axes]:
+    """Like `labelled`, for a value that is meant for the dimensions `onto`, and in the order of their labels.
+
+    Any other dimensions of the value are left as they are.
+    """
+    values, found = labelled(value, tuple(onto), what)
+    axes = dict(found)
+    for along, (dim, axis) in enumerate(found.items()):
+        if (wanted := onto.get(dim)) is None:
+            continue
+        if isinstance(value, pd.Series | pd.DataFrame) and wanted.index.dtype.kind in "iuf":
+            axis = Axis(axis.size, axis.index)  # among labels that are numbers, row numbers are labels too
+        if axis.labels is None or axis.labels.equals(wanted.index):
+            continue
+        if (order := permutation(axis.labels, wanted.index)) is not None:
+            values, axes[dim] = values.take(order, along), wanted
+        elif wanted.labels is not None:
+            raise ModelError(
+                f"{what} has {axis} along {dim!r}, which has {wanted}. Give each of those once, in any "
+                "order, or use .to_numpy() to go by position."
+            )
+    return values, axes
 
 
 def _numbers(value: Any, what: str) -> Any:
-    array = as_array(float(value) if isinstance(value, int) and abs(value) <= sys.float_info.max else value)
+    is_integer = isinstance(value, int) and abs(value) <= sys.float_info.max
+    array = as_array(float(value) if is_integer else value, what)
+    if array.dtype == object and callable(value):
+        raise SymbolError(
+            f"{what} is the function {getattr(value, '__name__', value)}, not a formula. Call it on symbols, "
+            "as in f(X, sl.t), or write the formula itself, as in rate=0.1 * X. For code that needs plain "
+            "numbers, use sl.external(f, X, sl.t)."
+        )
     if array.dtype.kind not in "biuf":
         raise SymbolError(f"{what} is {value!r:.80}; it must be a real number or an array of real numbers.")
     return array.astype(float) if array.ndim else float(array)

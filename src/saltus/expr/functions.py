@@ -9,7 +9,8 @@ import pandas as pd
 
 from saltus.errors import ModelError, unknown
 from saltus.expr.axes import Axis, labelled, merge
-from saltus.expr.graph import Call, Data, Expr, apply, as_expr, constant, node
+from saltus.expr.graph import Call, Data, Expr, aligned, apply, as_expr, constant, node
+from saltus.expr.inputs import as_array, paired, require_plain
 from saltus.expr.truths import require_brackets
 
 
@@ -35,9 +36,11 @@ def interp(x: Any, xs: Any, ys: Any, kind: str = "linear") -> Expr:
     """
     if kind not in ("linear", "previous"):
         raise unknown("kind of interpolation", kind, ("linear", "previous"))
-    points, _ = labelled(np.atleast_1d(xs), "table", "xs")
+    points, _ = labelled(np.atleast_1d(as_array(xs, "xs")), "table", "xs")
     if len(points) == 0 or not (np.isfinite(points).all() and (np.diff(points) > 0).all()):
         raise ModelError(f"The xs of sl.interp must be finite and strictly increasing, but are {points}.")
+    require_plain(ys, "ys")
+    ys = paired(xs, ys, "ys")
     if isinstance(ys, list | tuple) and any(isinstance(y, Expr) for y in ys):
         table = stack([len(points), *points, *ys], "table")
     else:
@@ -62,6 +65,6 @@ def external(function: Callable[..., float], *args: Any, resolution: float | Non
         raise ModelError(f"sl.external needs a function first, then its arguments; it got {function!r}.")
     if resolution is not None and not (isinstance(resolution, Real) and 0 < resolution < np.inf):
         raise ModelError(f"resolution={resolution!r} must be a positive time.")
-    operands = tuple(map(as_expr, args))
+    operands = aligned(*args)
     name = getattr(function, "__name__", "external")
     return node("external", operands, Call(name, merge(arg.axes for arg in operands), function, resolution))

@@ -30,6 +30,7 @@ import numpy as np
 from saltus.errors import ModelError, SymbolError, unknown
 from saltus.expr.axes import Axes, labelled, merge, shape, size
 from saltus.expr.compositions import COMPOSITIONS
+from saltus.expr.inputs import permutation
 from saltus.expr.operators import Operators
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.selection import Selection, select
@@ -74,7 +75,7 @@ class Reaction(NamedTuple):
 
 def apply(op: str, *args: Any) -> "Expr":
     """A primitive of these arguments."""
-    return node(op, tuple(map(as_expr, args)))
+    return node(op, aligned(*args))
 
 
 def _logic(op: str, *operands: Any) -> "Expr":
@@ -143,6 +144,7 @@ class Expr(Operators):
     __or__, __ror__ = _connective("logical_or")
     __xor__, __rxor__ = _connective("logical_xor")
     __hash__ = object.__hash__
+    __pandas_priority__ = 5000  # above a DataFrame's, so that a table to the left of an operator defers
 
     def __abs__(self) -> "Expr":
         return apply("absolute", self)
@@ -318,7 +320,10 @@ def _axes(op: str, args: tuple[Expr, ...], detail: Any) -> Axes:
 
 
 def constant(value: Any, dims: str | Sequence[str] | None = None) -> Expr:
-    """A fixed number, DataArray, or (with `dims`) NumPy array or sparse matrix, for use in expressions."""
+    """A fixed number, array, Series, DataFrame or sparse matrix, for use in expressions.
+
+    `dims` names the dimensions of anything but a DataArray.
+    """
     value, axes = labelled(value, dims, "A value in an expression")
     return node("data", (), Data(value, axes)) if axes else node("number", (), value)
 
@@ -330,6 +335,47 @@ def as_expr(value: Any) -> Expr:
         raise SymbolError("A reaction (>>) is not a value. Give it to sl.Jump, one reaction a jump.")
     is_plain = isinstance(value, float) or (isinstance(value, int) and abs(value) <= float_info.max)
     return node("number", (), float(value)) if is_plain else constant(value)
+
+
+def aligned(*values: Any) -> tuple[Expr, ...]:
+    """These as expressions, with each set of labels in one order: that of the state, where one reads it."""
+    exprs = tuple(map(as_expr, values))
+    if len(arrays := [expr for expr in exprs if expr.axes]) < 2:
+        return exprs
+    try:
+        merge(array.axes for array in arrays)
+    except ModelError:
+        order = leading_axes(sorted(arrays, key=lambda array: not _reads_state(array)))
+        return tuple(reordered(expr, order) for expr in exprs)
+    return exprs
+
+
+def _reads_state(expr: Expr) -> bool:
+    return any(getattr(part, "kind", "parameter") != "parameter" for part in walk([expr]))
+
+
+def leading_axes(exprs: Iterable[Expr]) -> Axes:
+    """The first labels that these have for each dimension."""
+    found = [(dim, axis) for expr in exprs for dim, axis in expr.axes.items() if axis.labels is not None]
+    return dict(reversed(found))
+
+
+def reordered(expr: Expr, onto: Axes) -> Expr:
+    """An expression with its labels in the order of `onto`, wherever they are the same set."""
+    for dim, axis in expr.axes.items():
+        wanted = onto.get(dim, axis).labels
+        if axis.labels is None or wanted is None or axis.labels.equals(wanted):
+            continue
+        if (order := permutation(axis.labels, wanted)) is None:
+            continue
+        for part in walk([expr]):
+            if dim in part.axes and part.axes[dim].labels is None:
+                raise ModelError(
+                    f"{part!r} has no labels along {dim!r}, so it could follow either the {axis} or the "
+                    f"{onto[dim]} that it meets. Give it labels, or give the others one order."
+                )
+        expr = expr.isel({dim: order})
+    return expr
 
 
 def take(array: Expr, selection: Selection, memo: dict[Expr, Expr] | None = None) -> Expr:

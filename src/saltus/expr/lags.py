@@ -3,7 +3,7 @@
 from typing import Any
 
 from saltus.errors import ModelError
-from saltus.expr.graph import Expr, as_expr, node, walk
+from saltus.expr.graph import Expr, aligned, node, walk
 
 
 def lag(x: Any, delay: Any, history: Any = None) -> Expr:
@@ -13,8 +13,8 @@ def lag(x: Any, delay: Any, history: Any = None) -> Expr:
     every symbol in `x` then has its initial value. A delay may vary, and may be 0. Only as much of the past
     is kept as a constant delay needs, or one that is written `np.minimum(delay, longest)`.
     """
-    x, delay = as_expr(x), as_expr(delay)
-    past = (x,) if history is None else (x, as_expr(history))
+    x, delay, before = aligned(x, delay, 0 if history is None else history)
+    past = (x,) if history is None else (x, before)
     if delay.op == "number" and not delay.detail >= 0:
         raise ModelError(f"The lag of {x!r} is {delay!r}. A lag must be 0 or more: the future is not known.")
     for part in walk(past):

@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 
 from saltus.errors import ModelError, unknown
-from saltus.expr.axes import Axes, Axis, labelled, merge
+from saltus.expr.axes import Axes, Axis, conformed, labelled, merge
+from saltus.expr.inputs import as_array, has_labels
 
 OFF_EDGE = -1
 LABELS_SHOWN = 4
@@ -44,6 +45,7 @@ def select(verb: str, axes: Axes, requests: Mapping[str, Any], fill: float | Non
                 f"{verb}({dim}={request!r}) needs fixed numbers or labels. To choose while the model runs, "
                 "multiply by a comparison and sum."
             )
+    requests = {dim: _in_order(dim, axes[dim], request) for dim, request in requests.items()}
     picks = {dim: _VERBS[verb](dim, axes[dim], request) for dim, request in requests.items()}
     shown = (f"{dim}={_shown(request)}" for dim, request in requests.items())
     identity = tuple(object() if np.ndim(request) else axes[dim] for dim, request in requests.items())
@@ -51,6 +53,16 @@ def select(verb: str, axes: Axes, requests: Mapping[str, Any], fill: float | Non
     if verb == "rename" and len(selection.axes(axes)) < len(axes):
         raise ModelError(f"{selection.text} would give two of the dimensions {tuple(axes)} one name.")
     return selection
+
+
+def _in_order(dim: str, axis: Axis, request: Any) -> Any:
+    """A labelled array of truth values chooses elements by their labels."""
+    what = f"The indexer for {dim!r}"
+    if as_array(request, what).dtype != bool or not has_labels(request):
+        return request
+    if isinstance(request, xr.DataArray) and request.dims != (dim,):
+        return request
+    return conformed(request, {dim: axis}, what)[0].astype(bool)
 
 
 def _shown(request: Any) -> str:

@@ -8,8 +8,10 @@ from types import GeneratorType
 from typing import Any
 
 from saltus.errors import ModelError, unknown
-from saltus.expr.axes import Sparse
+from saltus.expr.axes import Axes, Sparse
 from saltus.expr.graph import Expr, as_expr, walk
+from saltus.expr.inputs import has_labels
+from saltus.model.labels import labels_met
 from saltus.model.rules import ODE, Rule
 from saltus.model.symbols import RESERVED, Symbol
 
@@ -128,6 +130,22 @@ class Model:
             raise unknown("species, variable or parameter", name, self.symbols)
         return self.symbols[name]
 
+    def axes_of(self, symbol: Symbol) -> Axes:
+        """A symbol's dimensions. One that has no labels takes those that it meets in this model."""
+        if all(axis.labels is not None for axis in symbol.axes.values()):
+            return symbol.axes
+        known = self.derived.setdefault(labels_met, {})
+        if symbol not in known:
+            values = [value for value in map(self.value, self.symbols.values()) if isinstance(value, Expr)]
+            others = [*values, *self.outputs.values(), *self.symbols.values()]
+            known[symbol] = labels_met(symbol, self.rules.values(), others)
+        return known[symbol]
+
+    def fitted(self, symbol: Symbol, value: Any) -> Any:
+        """A user's new value for a symbol, as it is stored."""
+        by_label = symbol.axes and (isinstance(value, Expr) or has_labels(value))
+        return symbol.fitted(value, self.axes_of(symbol) if by_label else None)
+
     def __getitem__(self, name: str) -> Any:
         """A symbol, a rule or an output."""
         for table in (self.symbols, self.rules, self.outputs):
@@ -140,9 +158,10 @@ class Model:
 
     def with_values(self, values: Mapping[Any, Any] | None = None, /, **more: Any) -> "Model":
         """A copy with other parameters or initial values. Plain numbers need no new compilation."""
-        given = {self.symbol(key): value for key, value in {**(values or {}), **more}.items()}
+        named = more if values is None else {**values, **more}
+        given = {self.symbol(key): value for key, value in named.items()}
         model = copy.copy(self)
-        model.values = self.values | {symbol: symbol.fitted(value) for symbol, value in given.items()}
+        model.values = self.values | {symbol: self.fitted(symbol, value) for symbol, value in given.items()}
         if any(isinstance(model.value(symbol), Expr | Sparse) for symbol in given):
             model._collect()
         elif shaped := frozenset(symbol for symbol in given if isinstance(self.value(symbol), Expr | Sparse)):

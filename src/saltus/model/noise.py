@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from saltus.errors import ModelError, unknown
-from saltus.expr.axes import Axes, merge
-from saltus.expr.graph import Expr, as_expr
+from saltus.expr.axes import Axes, Axis, conformed, labelled, merge
+from saltus.expr.graph import Expr, as_expr, reordered
+from saltus.expr.inputs import has_labels, require_plain
 from saltus.kernels.structs import Reals
 from saltus.model.rules import ODE, refuse_draws, require_within
 from saltus.model.symbols import Symbol
@@ -46,21 +49,31 @@ def wiener(correlation: Any = None, *, like: Any = None, across: str | None = No
     if across is None:
         if correlation is None:
             return Wiener(Sources(np.ones((1, 1)), axes), axes)
-        sources = Sources(_factor(_matrix(correlation, 2)), axes)
+        sources = Sources(_factor(_matrix(_by_label(correlation, None), 2)), axes)
         return tuple(Wiener(sources, axes, row) for row in range(len(sources.factor)))
     if across not in axes:
         raise unknown("dimension of like=", across, axes)
-    count, labels = as_expr(like).sizes[across], axes[across].labels
-    matrix = _matrix(correlation, count)
+    count = axes[across].size
+    matrix = _matrix(_by_label(correlation, axes[across]), count)
     if len(matrix) != count:
         raise ModelError(
             f"The correlation matrix has {len(matrix)} rows, but {across!r} has {count} elements."
         )
-    for given in getattr(correlation, "indexes", {}).values():
-        if labels is not None and not labels.equals(given):
-            raise ModelError(f"The correlation matrix must have the labels of {across!r}, in their order.")
     others = {dim: axis for dim, axis in axes.items() if dim != across}
     return Wiener(Sources(_factor(matrix), others), axes, across)
+
+
+def _by_label(correlation: Any, axis: Axis | None) -> Any:
+    """A labelled matrix with its rows and columns in the order of `axis`, or else in that of its rows."""
+    what, dims = "The correlation matrix", ("rows", "columns")
+    require_plain(correlation, what)
+    if not has_labels(correlation):
+        return correlation
+    if isinstance(correlation, xr.DataArray) and correlation.ndim == 2:
+        correlation = pd.DataFrame(correlation.data, *map(correlation.indexes.get, correlation.dims))
+    values, own = labelled(correlation, dims, what)
+    order = next((each for each in (axis, *own.values()) if each and each.labels is not None), None)
+    return values if order is None else conformed(correlation, dict.fromkeys(dims, order), what)[0]
 
 
 def _matrix(correlation: Any, count: int) -> Reals:
@@ -113,7 +126,7 @@ class SDE(ODE):
                 " Unpack correlated ones: W1, W2 = sl.wiener(correlation=0.5)."
             )
         super().__init__(variable, drift)
-        self.diffusion, self.noise = as_expr(diffusion), noise or wiener(like=variable)
+        self.diffusion, self.noise = reordered(as_expr(diffusion), self.axes), noise or wiener(like=variable)
         refuse_draws("a diffusion", self.diffusion)
         require_within(self.axes, f"The diffusion of {variable.name}", self.diffusion)
         if extra := merge([self.axes, self.noise.axes]).keys() - self.axes.keys():

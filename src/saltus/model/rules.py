@@ -9,10 +9,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from saltus.errors import ModelError, unknown
 from saltus.expr.axes import Axes, merge
-from saltus.expr.graph import Expr, Reaction, apply, as_expr, t, walk
+from saltus.expr.graph import Expr, Reaction, apply, as_expr, leading_axes, reordered, t, walk
+from saltus.expr.inputs import as_array, require_plain
 from saltus.expr.transforms import ONE, ZERO, times, without
 from saltus.expr.truths import require_brackets
 from saltus.model.symbols import Symbol, is_species
@@ -87,6 +89,9 @@ class Bound:
         self.upper, self.lower, self.window = parts = tuple(map(as_expr, (upper, lower, window)))
         refuse_draws("a bound", *parts)
 
+    def _reordered(self, onto: Axes) -> "Bound":
+        return Bound(*(reordered(part, onto) for part in (self.upper, self.lower, self.window)))
+
 
 class Jump(Rule):
     """A change that happens at random. Give exactly one of `k` and `rate`.
@@ -114,14 +119,16 @@ class Jump(Rule):
             )
         if not isinstance(bound, Bound | None):
             raise ModelError(f"bound={bound!r} must be an sl.Bound(upper, lower=0, window=...).")
-        sides = change if isinstance(change, Reaction) else (ZERO, ZERO)
-        self.reactants, self.products = (tuple(_terms(side, 1)) for side in sides)
+        sides, changes = (change, {}) if isinstance(change, Reaction) else ((ZERO, ZERO), change)
         self.mass_action = rate is None
-        self.rate = as_expr(k if self.mass_action else rate)
-        self.delay = None if delay is None else as_expr(delay)
-        self.bound = bound
-        self.axes = merge([*(side.axes for side in sides), self.rate.axes])
-        self.effect = _effect({} if isinstance(change, Reaction) else change, self.axes)
+        law = as_expr(k if self.mass_action else rate)
+        order = leading_axes([*sides, *_targets(changes), law])
+        left, right, self.rate = (reordered(part, order) for part in (*sides, law))
+        self.reactants, self.products = tuple(_terms(left, 1)), tuple(_terms(right, 1))
+        self.delay = None if delay is None else reordered(as_expr(delay), order)
+        self.bound = bound._reordered(order) if bound and order else bound
+        self.axes = merge([left.axes, right.axes, self.rate.axes])
+        self.effect = _effect(changes, self.axes)
         refuse_draws("a rate", self.rate)
         require_within(self.axes, "A jump's delay or bound", *self._timings())
         if self.mass_action and self.reactants and self._counts_reactants_twice():
@@ -198,15 +205,15 @@ class Event(Rule):
             )
         if values_at not in ("run", "trigger"):
             raise unknown("choice of values_at", values_at, ("run", "trigger"))
-        times = []
-        if at is not None:
-            times = list(at) if np.iterable(at) else [at]
+        times = [] if at is None else _listed_times(at)
         if any(isinstance(time, Expr) for time in times):
             condition, times = reduce(operator.or_, (apply("equal", t, time) for time in times)), []
         self.at = finite_times(times, "at")
-        self.condition = None if condition is None else as_expr(condition)
-        self.delay = None if delay is None else as_expr(delay)
-        self.priority = as_expr(priority)
+        cause = ZERO if condition is None else as_expr(condition)
+        order = leading_axes([*_targets(effect), cause])
+        self.condition = None if condition is None else reordered(cause, order)
+        self.delay = None if delay is None else reordered(as_expr(delay), order)
+        self.priority = reordered(as_expr(priority), order)
         self.every, self.once, self.stop, self.values_at = every, once, stop, values_at
         self.persistent, self.at_start = (persistent, at_start) if at is None else (True, True)
         self.axes = {} if self.condition is None else self.condition.axes
@@ -237,7 +244,7 @@ class ODE(Rule):
             raise ModelError(
                 f"An equation moves a whole symbol made by sl.variables, which {variable!r} is not."
             )
-        self.variable, self.derivative = variable, as_expr(derivative)
+        self.variable, self.derivative = variable, reordered(as_expr(derivative), variable.axes)
         self.axes, self.effect = variable.axes, {}
         refuse_draws("an equation", self.derivative)
         require_within(self.axes, f"The equation of {variable.name}", self.derivative)
@@ -259,9 +266,16 @@ class Algebraic(ODE):
         return f"{self.variable!r} such that {self.derivative!r} = 0"
 
 
+def _listed_times(at: Any) -> list[Any]:
+    require_plain(at, "at")
+    if isinstance(at, pd.DataFrame):  # which would list its columns' names
+        at = at.to_numpy()
+    return list(at) if np.iterable(at) and not isinstance(at, Mapping) else [at]
+
+
 def finite_times(times: Any, name: str) -> np.ndarray:
     """The distinct times in a list, in order."""
-    if not (numbers := np.ravel(times)).size:
+    if not (numbers := as_array(times, name).ravel()).size:
         return np.empty(0)
     if numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
         raise ModelError(f"{name}={times!r:.80} must list finite times, as numbers.")
@@ -292,6 +306,10 @@ def _terms(side: Expr, copies: float) -> Iterator[Term]:
             yield Term(int(copies), side)
 
 
+def _targets(changes: Any) -> list[Expr]:
+    return [target for target in changes if isinstance(target, Expr)] if isinstance(changes, Mapping) else []
+
+
 def _effect(changes: Mapping[Any, Any], channels: Axes) -> Effect:
     if not isinstance(changes, Mapping):
         raise ModelError(f"An effect is a dictionary of new values, such as {{X: X + 1}}, not {changes!r}.")
@@ -302,8 +320,10 @@ def _effect(changes: Mapping[Any, Any], channels: Axes) -> Effect:
             raise ModelError(
                 f"Cannot assign to {target!r}: use a species, variable or parameter, or part of one."
             )
-        effect[target] = as_expr(value)
-        require_within(merge([channels, target.axes]), f"The new value of {target!r}", effect[target])
+        target = reordered(target, channels)
+        axes = merge([channels, target.axes])
+        effect[target] = reordered(as_expr(value), axes)
+        require_within(axes, f"The new value of {target!r}", effect[target])
         if effect[target].op == "number":
             Symbol(symbol.name, symbol.kind, effect[target].detail, {})  # refuses what it cannot hold
     return effect

@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 
 from saltus.errors import ModelError
-from saltus.expr.axes import Axes, Sparse, labelled, merge, shape, spread
-from saltus.expr.graph import Expr
+from saltus.expr.axes import Axes, Sparse, conformed, labelled, merge, shape, spread
+from saltus.expr.graph import Expr, reordered
+from saltus.expr.inputs import has_labels
 from saltus.expr.points import at_flat
 from saltus.expr.text import number
 from saltus.kernels.counts import MAX_COUNT, is_count
@@ -26,13 +27,20 @@ class Symbol(Expr):
         self.value = self.checked(value)
         self.depth += value.depth if isinstance(value, Expr) else 0
 
-    def fitted(self, value: Any) -> Any:
-        """A user's new value for this symbol, broadcast to its dimensions and checked."""
+    def fitted(self, value: Any, labels: Axes | None = None) -> Any:
+        """A user's new value for this symbol, in the order of its labels, broadcast and checked.
+
+        `labels` stands for the symbol's own dimensions, where a model knows more of their labels.
+        """
         if isinstance(value, float) and not self.axes:
             return self.checked(value)
         what = f"The value of {self.name}"
-        positional = not isinstance(value, Expr | xr.DataArray)
-        value, axes = (value, value.axes) if isinstance(value, Expr) else labelled(value, self.dims, what)
+        positional = not (isinstance(value, Expr | xr.Variable) or has_labels(value))
+        if isinstance(value, Expr):
+            value = reordered(value, labels or self.axes)
+            axes = value.axes
+        else:
+            value, axes = conformed(value, labels or self.axes, what)
         if not axes.keys() <= self.axes.keys() or (positional and axes and shape(axes) != self.shape):
             given = dict(zip(axes, shape(axes), strict=True))
             raise ModelError(f"{what} has dimensions {given}, but {self.name} has {self.sizes}.")
@@ -114,8 +122,8 @@ def species(*, dims: str | Sequence[str] | None = None, **initial: Any) -> Any:
     """Whole counts, never negative. One keyword returns one symbol, and several a tuple.
 
     Args:
-        dims: names the dimensions of NumPy arrays and lists.
-        **initial: each name's count at the start: a number, an array, a DataArray or an expression.
+        dims: names the dimensions of lists, NumPy arrays, Series and DataFrames.
+        **initial: each name's count at the start: a number, an array, a table or an expression.
     """
     return _declare_all("species", initial, dims)
 

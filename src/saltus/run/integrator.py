@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from saltus.errors import ModelError, SimulationError
-from saltus.expr.axes import Sparse, data_array, size
+from saltus.expr.axes import Axes, Sparse, data_array, size
 from saltus.expr.graph import Expr
+from saltus.expr.inputs import has_labels, require_plain
 from saltus.expr.points import selected_positions
 from saltus.expr.selection import OFF_EDGE
 from saltus.kernels.agenda import REFRESH
@@ -127,6 +128,7 @@ class Integrator:
 
     def advance(self, t: float) -> None:
         """Go to the time `t`, or to a stop before it."""
+        require_plain(t, "The time")
         if not self.t <= t <= self._plan.t1:
             raise ModelError(
                 f"Cannot advance to t={t!r}: give a time from the present, {self.t:g}, to {self._plan.t1:g}."
@@ -242,7 +244,10 @@ class Integrator:
         return x
 
     def _write(self, stored: Reals, symbol: Symbol, part: Expr, value: Any) -> None:
-        value = Symbol(symbol.name, symbol.kind, 0.0, part.axes).fitted(value)
+        labels = None
+        if has_labels(value):
+            labels = _selected(part, self._plan.model.axes_of(symbol))
+        value = Symbol(symbol.name, symbol.kind, 0.0, part.axes).fitted(value, labels)
         pattern = self._plan.program.constants.patterns.get(symbol)
         if pattern is None and not isinstance(value, Sparse):
             at = selected_positions(part)
@@ -292,3 +297,15 @@ class Integrator:
 
     def __repr__(self) -> str:
         return f"<saltus.Integrator at t={self.t:g}, after {self.n_jumps} jumps>"
+
+
+def _selected(part: Expr, whole: Axes) -> Axes:
+    """The dimensions of a selection from an array that has the dimensions `whole`."""
+    if part.op != "take":
+        return whole
+    source, picks = _selected(part.args[0], whole), part.detail.picks
+    axes = dict(part.axes) | {dim: axis for dim, axis in source.items() if dim not in picks}
+    for dim, pick in picks.items():
+        if pick.dim and pick.axis.labels is None:
+            axes[pick.dim] = source[dim] if pick.index is None else source[dim][pick.index]
+    return axes

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from saltus.errors import ModelError
+from saltus.expr.inputs import require_plain
 from saltus.thinning.arrays import to_numpy
 from saltus.thinning.failures import sketch
 
@@ -15,6 +16,7 @@ _LARGEST_BUDGET = np.iinfo(np.int64).max
 
 def finite_array(name: str, values: Any) -> NDArray[Any]:
     """An array of finite real numbers."""
+    require_plain(values, name)
     message = "{} is {}. Give a rectangular array of real numbers."
     try:
         array = to_numpy(values)
