@@ -70,3 +70,16 @@ def test_no_name_in_a_result_is_too_long_for_netcdf():
 def test_dates_and_durations_are_refused_with_their_conversion(use, time):
     with pytest.raises(sl.ModelError, match=r"plain numbers.*/ np.timedelta64"):
         use(time)
+
+
+class Quantity(np.ndarray):
+    unit = "hour"
+
+
+@pytest.mark.parametrize("option", ["span", "t_eval", "tstops", "paths"])
+@pytest.mark.parametrize(
+    ("given", "message"), [(np.ma.masked_equal([0, 1], 1), "masked"), (np.arange(2).view(Quantity), "unit")]
+)
+def test_no_option_loses_a_mask_or_a_unit(option, given, message):
+    with pytest.raises(sl.ModelError, match=f"{option} .*{message}"):
+        sl.solve(MODEL, **{"span": (0, 1), option: given})

@@ -227,3 +227,51 @@ def test_a_callback_sees_its_points_seed():
     watch = sl.Callback(lambda it: seen.append(it.seed), at=[0.5])
     swept = sl.solve(BIRTHS, (0, 1), sweep={"k": [2.0, 4.0]}, callbacks=watch)
     assert seen == swept.point_seed.values.tolist()
+
+
+BACKWARDS = pd.DataFrame({"old": [2.0, 5.0], "young": [0.0, 1.0]}, index=["low", "high"])
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        {"k": [BACKWARDS.loc["low"], BACKWARDS.loc["high"]]},
+        {"k": [xr.DataArray(row, dims="age") for _, row in BACKWARDS.iterrows()]},
+        {"k": BACKWARDS},
+        {"k": BACKWARDS.T.rename_axis("age")},
+        {"k": xr.DataArray(BACKWARDS, dims=("case", "age"))},
+        xr.Dataset({"k": xr.DataArray(BACKWARDS, dims=("case", "age"))}),
+    ],
+    ids=["series", "arrays", "rows", "columns", "array", "samples"],
+)
+@pytest.mark.parametrize("labelled", [True, False])
+def test_labelled_values_are_put_in_the_models_order(sweep, labelled):
+    X = sl.species(X=xr.DataArray([0, 0], AGES))
+    k = sl.parameters(k=xr.DataArray([1.0, 1.0], AGES if labelled else {}, "age"))
+    swept = sl.solve(sl.Model(sl.Jump(0 >> X, k=k)), (0, 1), sweep=sweep, save={"rate": k + 0 * X})
+    for found in (swept.rate.isel(time=0), swept["k_values" if isinstance(sweep, dict) else "k"]):
+        assert found.sel(age=["young", "old"]).values.tolist() == [[0, 2], [1, 5]]
+
+
+class Quantity(np.ndarray):
+    """As astropy's and unyt's are, an array with a unit."""
+
+    unit = "1 / hour"
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"k": [pd.Series({"old": 2, "child": 0})]}, "labels"),
+        ({"k": BACKWARDS.rename(columns={"young": "child"})}, "labels"),
+        ({"k": xr.DataArray([[1, 2]], {"age": ["old", "child"]}, ("case", "age"))}, "labels"),
+        ({"k": BACKWARDS.loc["low"]}, "single value"),
+        ({"scale": pd.DataFrame([[3.0, 4.0]])}, "must be a list"),
+        ({"scale": np.ma.masked_equal([1.0, -99.0], -99)}, "masked"),
+        ({"k": [np.ma.masked_equal([1.0, -99.0], -99)]}, "masked"),
+        ({"scale": np.ones(2).view(Quantity)}, "unit"),
+    ],
+)
+def test_other_labels_masks_and_units_are_refused(sweep, message):
+    with pytest.raises(sl.ModelError, match=message):
+        sl.solve(aged(), (0, 1), sweep=sweep)

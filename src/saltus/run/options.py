@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from saltus.errors import ModelError, unknown
-from saltus.expr.axes import as_array, merge
+from saltus.expr.axes import merge
 from saltus.expr.graph import Expr, as_expr
+from saltus.expr.inputs import as_array, require_plain
 from saltus.kernels.structs import Longs, Reals
 from saltus.model.model import Model
 from saltus.model.rules import ODE, Rule
@@ -57,6 +58,7 @@ def span(given: Any) -> tuple[float, float]:
     ends = tuple(given) if np.iterable(given) else ()
     for end in ends:
         refuse_calendar_time(end, "The span")
+    require_plain(given, "The span")
     if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -np.inf < ends[0] < ends[1]:
         raise ModelError(f"The span {given!r:.80} must be two times (t0, t1), with t0 finite and before t1.")
     t0, t1 = map(float, ends)
@@ -76,7 +78,9 @@ def times(t_eval: Any, t0: float, t1: float) -> Reals:
         if t1 == np.inf:
             raise ModelError('An infinite span needs t_eval: a list of times, or "jumps".')
         return _even_times(t0, t1).copy()
-    given = np.atleast_1d(as_array(t_eval))
+    for time in t_eval[-1:] if isinstance(t_eval, list | tuple) else [t_eval]:  # pandas' have a `unit` too
+        refuse_calendar_time(time, "t_eval")
+    given = np.atleast_1d(as_array(t_eval, "t_eval"))
     if given.dtype.kind not in "iuf" or given.ndim != 1 or not np.isfinite(given).all():
         for time in given.flat:
             refuse_calendar_time(time, "t_eval")
@@ -102,6 +106,7 @@ def _even_times(t0: float, t1: float) -> Reals:
 def path_numbers(paths: Any) -> range | Longs:
     if paths is None or not np.iterable(paths):
         return range(1 if paths is None else whole("paths", paths, 1))
+    require_plain(paths, "paths")
     numbers = [whole("A path number", number, 0) for number in np.asarray(paths, object).tolist()]
     if not 0 < len(numbers) == len(set(numbers)):
         raise ModelError(f"paths={paths!r:.80} must list each path number once, and at least one.")

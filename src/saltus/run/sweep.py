@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from saltus.errors import ModelError
-from saltus.expr.axes import as_array, labelled, merge, spread, storable
+from saltus.expr.axes import Axes, conformed, labelled, merge, spread, storable
 from saltus.expr.graph import Expr
+from saltus.expr.inputs import as_array, is_row_numbers, require_plain
 from saltus.kernels.structs import Longs, Reals
 from saltus.lowering.sweeps import checked
 from saltus.model.model import Model
@@ -47,6 +48,7 @@ class Sweep:
             return sweep
         saved = {name for name, _ in save}
         if isinstance(given, pd.DataFrame):
+            require_plain(given, "The sweep")
             if not given.columns.is_unique:
                 raise ModelError("The sweep has two columns with one name. Keep one.")
             if given.index.nlevels > 1:  # levels that name symbols are values, not labels
@@ -111,17 +113,18 @@ class Sweep:
         return f"This is the sweep's point {where}, which is model.with_values({{{values}}})."
 
     def _span(self, model: Model, grid: Mapping[Any, Any], saved: Collection[str]) -> None:
-        arrays: dict[Symbol, xr.DataArray] = {}
+        arrays: dict[Symbol, xr.Variable] = {}
         for key, values in grid.items():
             symbol = _symbol(model, key, arrays)
             dim = _label(symbol, saved)
             if dim in self.sizes or dim in symbol.axes:
                 raise ModelError(f"The sweep of {symbol.name} needs the dimension {dim!r}, which is taken.")
-            arrays[symbol] = array = _along(symbol, dim, values)
+            array = _along(model, symbol, dim, values)
+            arrays[symbol] = _ordered(model, symbol, array)
             self.sizes[dim] = array.sizes[dim]
             if array.ndim > 1:
                 self.coords[dim] = xr.Variable(dim, storable(array.get_index(dim)))
-            self.coords[dim if array.ndim == 1 else f"{dim}_values"] = array.variable.copy()
+            self.coords[dim if array.ndim == 1 else f"{dim}_values"] = arrays[symbol]
         self._fill(arrays)
 
     def _sample(self, model: Model, samples: xr.Dataset, saved: Collection[str]) -> None:
@@ -135,7 +138,8 @@ class Sweep:
         self.sizes = {new: samples.sizes[dim] for dim, new in dims.items() if dim not in own}
         if not self.sizes:
             raise ModelError('The sweep has no dimension of samples. Write {"beta": ("sample", values)}.')
-        for name, variable in samples.variables.items():
+        ordered = {name: _ordered(model, symbol, samples[name]) for symbol, name in symbols.items()}
+        for name, variable in {**samples.variables, **ordered}.items():
             is_extra = variable.dims and all(dims.get(dim) in self.sizes for dim in variable.dims)
             # Samples that were selected from an earlier result still have its seeds.
             if name in labels or (is_extra and name != POINT_SEED):
@@ -143,12 +147,9 @@ class Sweep:
                 self.coords[labels.get(name, str(name))] = xr.Variable(
                     [dims[d] for d in variable.dims], values
                 )
-        renamed = {dim: new for dim, new in dims.items() if dim != new}
-        self._fill(
-            {symbol: samples.rename(renamed)[renamed.get(name, name)] for symbol, name in symbols.items()}
-        )
+        self._fill({symbol: self.coords[labels[name]] for symbol, name in symbols.items()})
 
-    def _fill(self, arrays: Mapping[Symbol, xr.DataArray]) -> None:
+    def _fill(self, arrays: Mapping[Symbol, xr.Variable]) -> None:
         for dim, length in self.sizes.items():
             if not length:
                 raise ModelError(f"The sweep has no values along {dim!r}. Give at least one.")
@@ -189,16 +190,40 @@ def _label(symbol: Symbol, saved: Collection[str]) -> str:
     return symbol.name + INITIAL * (symbol.kind != "parameter" or symbol.name in saved)
 
 
-def _along(symbol: Symbol, dim: str, values: Any) -> xr.DataArray:
+def _ordered(model: Model, symbol: Symbol, array: xr.DataArray) -> xr.Variable:
+    """A copy of a symbol's values, with its elements in the order of the model's labels."""
+    values, _ = conformed(array, model.axes_of(symbol), f"The sweep of {symbol.name}")
+    return xr.Variable(array.dims, np.asarray(values, array.dtype), array.attrs)
+
+
+def _is_one_value(series: pd.Series, axes: Axes) -> bool:
+    if axes.keys() & set(series.index.names):
+        return True
+    labels = [axis.labels for axis in axes.values() if axis.labels is not None]
+    return not is_row_numbers(series.index) and any(series.index.isin(each).all() for each in labels)
+
+
+def _along(model: Model, symbol: Symbol, dim: str, values: Any) -> xr.DataArray:
     """The values that one side of a grid lists."""
+    require_plain(values, f"The sweep of {symbol.name}")
+    if isinstance(values, pd.DataFrame) and len(symbol.axes) == 1:
+        table = values.T if values.index.name in symbol.axes else values
+        rows = [model.fitted(symbol, row) for _, row in table.iterrows()]
+        points = {dim: storable(table.index.to_flat_index())}
+        return xr.DataArray(np.reshape(rows, (len(table), *symbol.shape)), points, (dim, *symbol.dims))
     if isinstance(values, xr.DataArray):
         if len(extra := [name for name in values.dims if name not in symbol.axes]) == 1:
             return values.reset_coords(drop=True).rename({extra[0]: dim} if extra[0] != dim else {})
-    elif np.iterable(values) and not isinstance(values, str | Mapping):
+    elif np.iterable(values) and not isinstance(values, str | Mapping | pd.DataFrame):
+        if isinstance(values, pd.Series) and _is_one_value(values, model.axes_of(symbol)):
+            raise ModelError(
+                f"The sweep of {symbol.name} is a Series over its own labels, which is a single value. Put "
+                "it in a list, or use model.with_values."
+            )
         values = values if isinstance(values, np.ndarray) else list(values)
         if (flat := as_array(values)).ndim == 1 and flat.dtype.kind in "biuf":
             return xr.DataArray(flat, dims=dim)
-        if (stacked := as_array([symbol.fitted(value) for value in values])).dtype.kind == "f":
+        if (stacked := as_array([model.fitted(symbol, value) for value in values])).dtype.kind == "f":
             return xr.DataArray(stacked, dims=(dim, *symbol.dims))
     raise ModelError(
         f"The sweep of {symbol.name} is {values!r:.80}; it must be a list of numbers or of dense arrays. For "
