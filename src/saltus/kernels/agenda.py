@@ -24,6 +24,13 @@ from saltus.kernels.tables import (
 OPEN, REFRESH, NEXT, EXCUSE = range(4)
 
 TICK_ROUNDING = 2.0**-51  # 7 × 0.1 exceeds 0.7 by less than this share, and is meant to be that time
+LIST_ROUNDING = 2.0**-43  # what np.arange or np.cumsum adds to a listed time, as a share of the way there
+
+
+@inline
+def listed_rounding(time: float, origin: float) -> float:
+    """How far rounding may have moved a listed time, where the list or the span begins at `origin`."""
+    return TICK_ROUNDING * (abs(time) + abs(origin)) + LIST_ROUNDING * (time - origin)
 
 
 def keep_agenda(path: Path, task: int) -> int:
@@ -93,7 +100,12 @@ def _wind(path: Path, timer: int) -> None:
             if path.t1 < time <= path.t1 + TICK_ROUNDING * (abs(path.t1) + abs(path.x[START])):
                 time = path.t1
         elif at < actions.first_time[timer + 1]:
-            time = actions.times[at]
+            time, start = actions.times[at], path.x[START]
+            origin = min(start, actions.times[actions.first_time[timer]])
+            if abs(time - start) <= listed_rounding(start, origin):
+                time = start
+            elif path.t1 < time <= path.t1 + listed_rounding(path.t1, origin):
+                time = path.t1
         else:
             return
     path.agenda.timer[enter(path, actions.timed[timer], time, np.inf)] = timer

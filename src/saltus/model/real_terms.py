@@ -9,7 +9,7 @@ from saltus.expr.graph import Expr, apply, as_expr, walk
 from saltus.expr.transforms import over, rewriter, times
 from saltus.model.amounts import unrounded
 from saltus.model.model import Model
-from saltus.model.rules import ODE, Algebraic, Jump, Rule, base
+from saltus.model.rules import ODE, Algebraic, Event, Jump, Rule, base
 from saltus.model.symbols import Symbol, claim
 
 
@@ -78,6 +78,8 @@ class RealTerms:
         for field, part in vars(old).items():
             if isinstance(part, Expr) and field != "count":
                 setattr(new, field, self.symbol(part) if field == "variable" else self.rewrite(part))
+        if isinstance(old, Event) and old.moments:
+            vars(new)["moments"] = tuple(map(self.rewrite, old.moments))
         if isinstance(old, ODE) and not isinstance(old, Algebraic):
             vars(new)["derivative"] = self.in_units(old.variable, old.derivative)
         new.effect = {}

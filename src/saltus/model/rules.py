@@ -47,12 +47,14 @@ class Rule:
         axes: the dimensions of its channels.
         notes: how a file's reader made it, for `explain`.
         refusal: why it cannot be simulated, though it has a mean field.
+        place: where a file defines it, for errors that come after the file is read.
     """
 
     axes: Axes
     effect: Effect
     notes: tuple[str, ...] = ()
     refusal = ""
+    place = ""
 
     def expressions(self) -> Iterator[Expr]:
         for target, value in self.effect.items():
@@ -166,7 +168,7 @@ class Event(Rule):
     Args:
         condition: the event is triggered each time this turns true.
         effect: new values of species, variables and parameters, all read from the old state.
-        at: a time, or a list of times.
+        at: a time, or a list of times. One that is listed twice triggers it twice.
         every: a period. The first trigger is one period after the start.
         delay: the time from the trigger to the effect.
         priority: among events that are due together, the highest runs first.
@@ -178,6 +180,7 @@ class Event(Rule):
     """
 
     contested = False  # SBML's order: the priority is read when the event is due, and ties are drawn
+    moments: tuple[Expr, ...] = ()  # the times of `at`, if one is an expression: `condition` holds at any
 
     def __init__(
         self,
@@ -207,7 +210,9 @@ class Event(Rule):
             raise unknown("choice of values_at", values_at, ("run", "trigger"))
         times = [] if at is None else _listed_times(at)
         if any(isinstance(time, Expr) for time in times):
-            condition, times = reduce(operator.or_, (apply("equal", t, time) for time in times)), []
+            order = leading_axes([*_targets(effect), *map(as_expr, times)])
+            self.moments, times = tuple(reordered(as_expr(time), order) for time in times), []
+            condition = reduce(operator.or_, (apply("equal", t, time) for time in self.moments))
         self.at = finite_times(times, "at")
         cause = ZERO if condition is None else as_expr(condition)
         order = leading_axes([*_targets(effect), cause])
@@ -274,12 +279,12 @@ def _listed_times(at: Any) -> list[Any]:
 
 
 def finite_times(times: Any, name: str) -> np.ndarray:
-    """The distinct times in a list, in order."""
+    """The times in a list, in order."""
     if not (numbers := as_array(times, name).ravel()).size:
         return np.empty(0)
     if numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
         raise ModelError(f"{name}={times!r:.80} must list finite times, as numbers.")
-    return np.unique(numbers.astype(float))
+    return np.sort(numbers.astype(float))
 
 
 def _terms(side: Expr, copies: float) -> Iterator[Term]:

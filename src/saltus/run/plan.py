@@ -1,13 +1,15 @@
 """A Program with the values and settings of one run, and the Paths that are made from it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
 
 from saltus.kernels import tables
 from saltus.kernels.actions import SPENT_EPOCH
-from saltus.kernels.agenda import TICK_ROUNDING, keep_agenda
+from saltus.kernels.agenda import TICK_ROUNDING, keep_agenda, listed_rounding
 from saltus.kernels.contest import contest
 from saltus.kernels.ensemble import IDLE
 from saltus.kernels.native import bind
@@ -18,6 +20,7 @@ from saltus.kernels.windows import accept, renew
 from saltus.lowering.branching import can_branch, recognise
 from saltus.lowering.lower import lower
 from saltus.lowering.program import Program, Request
+from saltus.lowering.timed import END_TIME
 from saltus.methods import Thinning
 from saltus.model.model import Model
 from saltus.model.rules import finite_times
@@ -73,12 +76,15 @@ class Plan:
             thinned=not isinstance(method_options, Thinning),
             integrated=integration.chosen(variable_rate, method),
         )
-        stops = np.append(finite_times(tstops, "tstops"), np.inf)
+        listed = finite_times(tstops, "tstops")
+        stops = np.append(np.unique(listed) if len(listed) else listed, np.inf)
         budget = options.LARGEST if max_jumps is None else options.whole("max_jumps", max_jumps, 0)
         stepping = stepping.checked(model, request.precise)
         request = request._replace(stepped=stepping.stepper != "auto")
         may_branch = method in ("auto", "branching") and variable_rate == stepping.stepper == "auto"
         program, initial = lowered(model, request, span[0], may_branch)
+        if END_TIME in program.constants.places:
+            initial = program.constants.fill(model.values | {END_TIME: span[1]}, span[0])
         if program.tapes:
             history.check_delays(program, initial)
         if program.calls_out:  # then nothing is evaluated beyond the span
@@ -172,13 +178,22 @@ class Plan:
         )
 
     def just_after(self, times: Any) -> Any:
-        """Times within the span, moved past any periodic event that only rounding puts after them."""
-        if (
-            self.program.actions.timers
-            and (np.append(self.program.actions.period, self.t0) % EXACT_TIME).any()
-        ):
+        """Times within the span, moved past any timed event that only rounding puts after them."""
+        actions, given = self.program.actions, times
+        is_rounded = actions.timers and (np.append(actions.period, self.t0) % EXACT_TIME).any()
+        is_computed = END_TIME in self.program.constants.places and not self.program.request.precise
+        if is_rounded or is_computed:
             times = times + TICK_ROUNDING * (abs(times) + abs(self.t0)) * (times > self.t0)
+        if actions.timers and len(listed := self._listed_times):
+            origin = min(self.t0, listed[0])
+            reach = given + unwrap(listed_rounding)(given, origin)
+            last = listed[np.maximum(listed.searchsorted(reach, "right") - 1, 0)]
+            times = np.where((given > self.t0) & (times < last) & (last <= reach), last, times)
         return np.minimum(np.maximum(times, self.t0), self.t1)
+
+    @cached_property
+    def _listed_times(self) -> Reals:
+        return np.unique(self.program.actions.times)
 
     def no_output(self) -> Output:
         return self.output(np.array([np.inf]), np.empty(0))

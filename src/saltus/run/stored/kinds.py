@@ -28,7 +28,7 @@ from saltus.run.integrator import Integrator
 from saltus.run.stored import checkpoint
 from saltus.thinning.contract import NumpyThinningSampler
 
-FORMAT = 1
+FORMAT = 2  # 1 lacks `place`, `moments` and `replaced_jumps`, for which the classes' defaults are right
 
 
 class Kind(NamedTuple):
@@ -103,7 +103,7 @@ _IDENTITY = Field(  # None: equal to no other
     lambda parts: [part if isinstance(part, Axis) else None for part in parts],
     lambda parts: tuple(part or object() for part in parts),
 )
-_RULE = "axes effect count notes refusal "
+_RULE = "axes effect count notes refusal place "
 _EQUATION = _RULE + "variable derivative "
 
 KINDS = {
@@ -123,7 +123,8 @@ KINDS = {
         products=_terms("products"),
     ),
     "Event": _record(
-        Event, _RULE + "condition at every delay priority once stop persistent values_at at_start contested"
+        Event,
+        _RULE + "condition at moments every delay priority once stop persistent values_at at_start contested",
     ),
     "ODE": _record(ODE, _EQUATION),
     "Algebraic": _record(Algebraic, _EQUATION),
@@ -132,7 +133,7 @@ KINDS = {
     "Wiener": _record(Wiener, "sources axes row"),
     "Model": _record(
         Model,
-        "rules symbols outputs saved values molecules_per_unit magnitudes",
+        "rules replaced_jumps symbols outputs saved values molecules_per_unit magnitudes",
         fresh="derived",
         listed=Field("_listed", list, tuple),
     ),

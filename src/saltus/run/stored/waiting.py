@@ -108,7 +108,7 @@ def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
             held.ticks[timer] = round((times[entry] - plan.t0) / period)
         else:
             listed = program.times[program.first_time[timer] : program.first_time[timer + 1]]
-            held.ticks[timer] = listed.searchsorted(times[entry], "right")
+            held.ticks[timer] = listed.searchsorted(times[entry]) + 1  # equal times tick together
     carried, _, places = _carried(plan, actions, table["sources"])
     values, kept = times[carried["row"]], carried["source"] != NO_ONE
     if kept.any():
