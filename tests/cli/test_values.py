@@ -71,3 +71,17 @@ def test_a_row_for_each_point(read, text, labels):
 def test_what_is_wrong_or_ambiguous_is_refused(read, text, message):
     with pytest.raises(sl.ModelError, match=f"values.csv: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("beta,S\n1/day,people\n0.25,1200", "line 2: .*row of units"),
+        ("name,value\n,1/day\nbeta,0.25", "line 2: .*row of units"),
+        ("beta,0.25\ngamma,inf", "line 2: gamma is 'inf', which is not finite"),
+        ("beta,gamma\n1,2\n1e999,-Infinity", "line 3: beta is '1e999', which is not finite"),
+    ],
+)
+def test_units_and_infinities_are_named(read, text, message):
+    with pytest.raises(sl.ModelError, match=message):
+        read(text)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from scipy import sparse
+from scipy import sparse, stats
+from support import assert_distribution
 
 import saltus as sl
 
@@ -215,3 +216,13 @@ def test_a_function_in_place_of_a_formula_is_explained():
     X = sl.species(X=1)
     with pytest.raises(sl.ModelError, match=r"<lambda>, not a formula\. Call it on symbols.*sl\.external"):
         sl.Jump(X >> 0, rate=lambda x, t: x)
+
+
+def test_a_binomial_draw_of_a_sparse_matrix_is_sparse():
+    count = 20_000
+    A = sl.parameters(A=4 * sparse.eye_array(count), dims=("node", "source"))
+    kept = sl.variables(kept=np.zeros(count), dims="node")
+    thin = sl.Event(at=1, effect={A: sl.random.binomial(A, 0.5)})
+    again = sl.Event(at=2, effect={kept: sl.random.binomial(A, 0.5).sum("source")})
+    found = sl.solve(sl.Model(thin, again), (0, 2), t_eval=[2], seed=1).kept[0]
+    assert_distribution(found.values, stats.binom(4, 0.25))

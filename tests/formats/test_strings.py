@@ -115,3 +115,33 @@ def test_any_edit_gives_a_model_or_a_model_error(at, cut, pieces):
     text = "r: A + 2 B <-> 0, k=(1, t)\n-> A, rate=B, delay=1"
     with suppress(sl.ModelError):
         assert sl.parse(text[:at] + "".join(pieces) + text[at + cut :]).rules
+
+
+@pytest.mark.parametrize("nothing", ["Ø", "ø", "⌀", "null", "NULL", "None", "nil"])
+def test_a_name_for_nothing_is_no_species(nothing):
+    model = sl.parse(f"{nothing} -> X, k=5; X -> {nothing}, k=1")
+    assert [repr(rule) for rule in model.rules.values()] == ["0 -> X, k=5", "X -> 0, k=1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "keyword"),
+    [
+        ("φ -> X, k=1", "could be nothing", "φ"),
+        ("X <-> Empty, k=(1, 1)", "could be nothing", "Empty"),
+        ("Trp -> 5HT, k=1; 5HT -> 0, k=1", "Line 1.*could be 5 of HT, or one species", "HT"),
+    ],
+)
+def test_an_ambiguous_side_needs_a_keyword(text, message, keyword):
+    with pytest.raises(sl.ModelError, match=message):
+        sl.parse(text)
+    assert sl.parse(text, **{keyword: 0})[keyword].kind == "species"
+
+
+def test_a_joined_number_counts_a_species_that_is_plain():
+    model = sl.parse("null -> 2B + 3ATP, k=1; ATP -> 0, k=1", null=1)
+    assert repr(model["jump_0"]) == "null -> 2 B + 3 ATP, k=1"
+
+
+def test_names_are_normalised_as_keywords_are():
+    model = sl.parse("µM -> 0, k=µ", µ=5, µM=2).with_values(µ=7)
+    assert [model.value(symbol) for symbol in model.symbols.values()] == [2, 7]

@@ -141,3 +141,11 @@ def test_a_large_network_has_one_mean_field_from_either_file():
     ends = [sl.solve(field, (0, 1), save=["Dimers"]).Dimers[-1].item() for field in fields]
     assert ends[0] == approx(ends[1], rel=1e-6) and ends[0] > 10**4
     assert len(lower(fields[1], Request()).families) < 5
+
+
+def test_a_replaced_jump_says_how_to_follow_its_count():
+    model = sl.Model(arrive=sl.Jump(0 >> sl.species(X=0), k=3))
+    with pytest.raises(sl.ModelError, match=r"in place of the jump 'arrive'.*with_outputs"):
+        model.mean_field()["arrive"]
+    counted = model.with_outputs({"total": model["arrive"].count}).mean_field()
+    assert sl.solve(counted, (0, 2), save="total").total[-1] == pytest.approx(6)

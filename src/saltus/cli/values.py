@@ -6,6 +6,7 @@ row for each point. Titles above the table, blank rows and columns, and comments
 
 import csv
 import io
+import math
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,8 @@ DELIMITERS = ",;\t|"
 LABEL_HEADS = ("", "sample", "scenario", "label", "id", "index", "run", "note", "comment", "remark")
 TOTALS = ("total", "sum")
 VALUE_HEAD = "value"
-_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_UNIT = re.compile(r"(1\s*/|\D).*")  # unlike a number that is badly written, it has no leading digits
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -57,6 +59,7 @@ def read_values(file: Path, model: Model) -> pd.DataFrame:
         for row in above:  # a misspelt first name is not a title
             if any(map(_NUMBER.fullmatch, row.cells[1:])):
                 _name(row, next(filter(None, row.cells)), model)
+        _refuse_units(head, rows[1:2], model)
         value_heads = [at for at, cell in enumerate(head.cells) if _is_value_head(cell, model)]
         starts = {row.cell(0) for row in rows[:2] if _is_name(row.cell(0), model)}
         if value_heads or any(map(_NUMBER.fullmatch, head.cells)) or len(starts) > 1:
@@ -120,6 +123,22 @@ def _head(rows: list[Row], model: Model) -> Row | None:
     return head
 
 
+def _refuse_units(head: Row, below: list[Row], model: Model) -> None:
+    """Units are not passed over, since values in other units than the model's would be misread."""
+    for row in below:
+        if not any(_NUMBER.fullmatch(cell) or _is_name(cell, model) for cell in row.cells):
+            under = (row.cell(at) for at, cell in enumerate(head.cells) if not _is_label_head(cell, model))
+            if not any(map(_NUMBER.fullmatch, head.cells)) and any(_UNIT.fullmatch(cell) for cell in under):
+                raise ModelError(
+                    f"line {row.line}: {', '.join(filter(None, row.cells))!r:.60} has no number. If it is a "
+                    "row of units, remove it, and give the values in the model's units."
+                )
+
+
+def _is_label_head(cell: str, model: Model) -> bool:
+    return cell.lower().removesuffix("s") in LABEL_HEADS and not _is_name(cell, model)
+
+
 def _name(row: Row, cell: str, model: Model) -> str:
     if not _is_name(cell, model):
         raise ModelError(f"line {row.line}: {unknown('species, variable or parameter', cell, model.symbols)}")
@@ -154,7 +173,7 @@ def _across(head: Row, rows: list[Row], model: Model) -> tuple[list[Entry], list
     names: dict[int, str] = {}
     label = None
     for at, cell in enumerate(head.cells):
-        if cell.lower().removesuffix("s") in LABEL_HEADS and not _is_name(cell, model):
+        if _is_label_head(cell, model):
             if label is None and (cell or at < first) and any(row.cell(at) for row in rows):
                 label = at
         elif (name := _name(head, cell, model)) in names.values():
@@ -188,6 +207,10 @@ def _numbers(entries: list[Entry], delimiter: str) -> list[float]:
         if not _NUMBER.fullmatch(text):
             raise ModelError(
                 f"line {line}: {name} is {text!r:.40}. Write a plain number, such as 0.25 or 1e6."
+            )
+        if math.isinf(float(text.replace(",", "."))):
+            raise ModelError(
+                f"line {line}: {name} is {text!r:.40}, which is not finite. Give a finite number."
             )
         if _THOUSANDS.fullmatch(text) and decimal != {text[-4]}:
             raise ModelError(

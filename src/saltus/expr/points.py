@@ -101,7 +101,7 @@ def _require_room(count: int, axes: Axes) -> None:
     if count > MAX_POINTS:
         raise ModelError(
             f"An expression over {tuple(axes)} has {count:,} elements; the limit is {MAX_POINTS:,}. "
-            "Make a scipy.sparse matrix one of its factors."
+            "It is sparse only if a scipy.sparse matrix is a factor of the whole, as in (A != 0) * f(A)."
         )
 
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from saltus.expr.axes import Sparse
-from saltus.expr.graph import Expr
+from saltus.expr.graph import Expr, as_expr
 from saltus.expr.points import Points, at_flat, every, matches
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.transforms import ZERO
+
+NO_FLOOR = as_expr(-np.inf)  # the lower end of a draw that is not truncated
 
 
 class Supports:
@@ -34,6 +36,8 @@ class Supports:
             return self(expr.args[0])
         if expr.op in ("multiply", "logical_and") or _keeps_zero(expr):
             return min(filter(None, map(self, expr.args)), key=lambda found: found.count, default=None)
+        if expr.op == "draw" and expr.detail.name in ("binomial", "poisson") and expr.args[-2] is NO_FLOOR:
+            return next(filter(None, map(self, expr.args[:-2])), None)  # any argument of 0 makes these 0
         if expr.op in ("add", "subtract") and all(parts := [self(arg) for arg in expr.args]):
             keys = [every(expr.axes, part).flat(expr.axes) for part in parts]
             return at_flat(np.unique(np.concatenate(keys)), expr.axes)

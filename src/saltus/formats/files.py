@@ -21,7 +21,11 @@ def _net(file: Path, molecules_per_unit: float | None) -> Model:
 
 
 def _bngl(file: Path, molecules_per_unit: float | None) -> Model:
-    raise ModelError("BNGL rules are not supported. Load the .net file that generate_network() writes.")
+    raise ModelError(
+        "BNGL holds rules, and saltus reads their network. Make that with BioNetGen (pip install bionetgen): "
+        "end the file with generate_network({overwrite=>1}), "
+        f"run `bionetgen run -i {file.name} -o out`, and load the .net file that it writes in out."
+    )
 
 
 def _sbml(file: Path, molecules_per_unit: float | None) -> Model:

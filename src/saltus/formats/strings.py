@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -22,12 +23,22 @@ DIALECT = Dialect(
     | {"t": literal(t), "pi": literal(math.pi), "round": primitive("rint")},
 )
 OPTIONS = ("k", "rate", "delay")
-NOTHING = ("", "0", "∅")
+NOTHING = ("", "0", "∅", "⌀")
+# These are names too, in lower case. A keyword makes any of them a species.
+NAMES_OF_NOTHING = ("ø", "null", "none", "nil", "nothing")
+PERHAPS_NOTHING = ("φ", "phi", "empty", "emptyset", "void", "source")
 _ARROW = re.compile(r"(<--?>|<=>|↔|⇌|⇄)|--?>|→")
 _LABEL = re.compile(rf"({NAME})\s*:")
-_TERM = re.compile(rf"(?:([0-9]++)\s*+\*?\s*+)?({NAME})")
+_TERM = re.compile(rf"(?:([0-9]++)(\s*+\*?\s*+))?({NAME})")
 
-Side = list[tuple[float, str]]
+
+class Term(NamedTuple):
+    copies: float
+    name: str
+    joined: str  # the whole term, if nothing parts its number from its name
+
+
+Side = list[Term]
 
 
 class Statement(NamedTuple):
@@ -50,13 +61,16 @@ def parse(text: str, /, **values: Any) -> Model:
     """
     if not isinstance(text, str):
         raise ModelError(f"sl.parse reads a string of reactions, not {text!r:.80}. Use sl.load for a file.")
-    statements = list(_statements(text))
+    values = {_normalised(name): value for name, value in values.items()}
+    text = re.sub(NAME, lambda name: _normalised(name[0]), text)
+    statements = [_without_nothing(statement, values) for statement in _statements(text)]
+    _refuse_joined_names(statements, values)
     if not statements:
         raise ModelError("The text holds no reaction. Write one as 'A + B -> C, k=0.1'.")
     species: dict[str, Symbol] = {}
     for statement in statements:
         with located(statement.place):
-            for _, name in statement.left + statement.right:
+            for _, name, _ in statement.left + statement.right:
                 if name not in species:
                     species[name] = _symbol(name, "species", values.get(name, 0))
     symbols = species | {
@@ -76,6 +90,41 @@ def parse(text: str, /, **values: Any) -> Model:
         if name not in model.symbols:
             raise unknown("species or parameter in the reactions named", name, model.symbols)
     return model
+
+
+def _normalised(name: str) -> str:
+    """Python does this to keywords: the micro sign becomes the Greek letter."""
+    return unicodedata.normalize("NFKC", name) if name.isidentifier() else name
+
+
+def _without_nothing(statement: Statement, values: Mapping[str, Any]) -> Statement:
+    left, right = (
+        [term for term in side if term.name in values or term.name.lower() not in NAMES_OF_NOTHING]
+        for side in (statement.left, statement.right)
+    )
+    for side in (left, right) if statement.reversible else (left,):
+        if len(side) == 1 and (name := side[0].name) not in values and name.lower() in PERHAPS_NOTHING:
+            raise ModelError(
+                f"{statement.place}: {name!r} could be nothing, or a species that starts at 0. Write 0 for "
+                f"nothing, or give the species its count, as in {name}=0."
+            )
+    return statement._replace(left=left, right=right)
+
+
+def _refuse_joined_names(statements: list[Statement], values: Mapping[str, Any]) -> None:
+    """5HT is five of HT only if something else shows HT to be a species. 2B is always two of B."""
+    terms = [(statement.place, term) for statement in statements for term in statement.left + statement.right]
+    spellings: dict[str, set[str]] = {}
+    for _, term in terms:
+        spellings.setdefault(term.name, set()).add(term.joined)
+    for place, (copies, name, joined) in terms:
+        is_shown = name in values or len(spellings[name]) > 1 or sum(map(str.isalpha, name)) == 1
+        if joined and (joined in values or not is_shown):
+            raise ModelError(
+                f"{place}: {joined!r} could be {copies:g} of {name}, or one species. "
+                f"Write '{copies:g} {name}' "
+                f"for the first. A name cannot start with a digit: call the species {name}{copies:g}."
+            )
 
 
 def _symbol(name: str, kind: Kind, value: Any) -> Symbol:
@@ -124,7 +173,7 @@ def _side(text: str) -> Side:
             raise ModelError(
                 f"{quoted(term)} is not a species or a whole multiple of one. Write 'A + 2 B -> C, k=0.1'."
             )
-        side.append((float(found[1] or 1), found[2]))
+        side.append(Term(float(found[1] or 1), found[3], term if found[2] == "" else ""))
     return side
 
 
@@ -144,7 +193,7 @@ def _options(settings: list[str]) -> dict[str, str]:
 
 def _jumps(statement: Statement, symbols: Mapping[str, Expr]) -> list[Jump]:
     left, right = (
-        sum((copies * symbols[name] for copies, name in side), ZERO)
+        sum((copies * symbols[name] for copies, name, _ in side), ZERO)
         for side in (statement.left, statement.right)
     )
     directions = [Reaction(left, right)]

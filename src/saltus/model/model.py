@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from types import GeneratorType
 from typing import Any
 
-from saltus.errors import ModelError, unknown
+from saltus.errors import ModelError, UnknownName, unknown
 from saltus.expr.axes import Axes, Sparse
 from saltus.expr.graph import Expr, as_expr, walk
 from saltus.expr.inputs import has_labels
@@ -30,6 +30,8 @@ class Model:
         molecules_per_unit: for each amount that a file has in another unit than molecules, that unit.
         magnitudes: the typical size of each of a file's variables. One below 1 scales `atol`.
     """
+
+    replaced_jumps: tuple[str, ...] = ()  # the names of those whose mean field this is
 
     def __init__(self, /, *parts: Any, **named: Any) -> None:
         self.outputs: dict[str, Expr] = {}
@@ -151,6 +153,11 @@ class Model:
         for table in (self.symbols, self.rules, self.outputs):
             if name in table:
                 return table[name]
+        if name in self.replaced_jumps:
+            raise UnknownName(
+                f"The mean field has equations in place of the jump {name!r}. To follow its count, name that "
+                f'first: model.with_outputs({{"total": model[{name!r}].count}}).mean_field(). Save "total".'
+            )
         raise unknown("symbol, output or rule", name, [*self.symbols, *self.outputs, *self.rules])
 
     def __contains__(self, name: str) -> bool:

@@ -34,6 +34,7 @@ _LAYOUTS = {
     ),
     "species": (re.compile(rf"{_INDEX}([$@]?+[^\W\d][^\s/]*+)\s++(.+)"), "1 A(b) 100"),
 }
+_TABLE = re.compile(r"\btfun\s*\(", re.IGNORECASE)
 _WEIGHTED = re.compile(rf"(-?{NUMBER})\*([^*]+)")
 
 
@@ -92,6 +93,12 @@ def _entries(block: Block, kind: str) -> Entries:
                 row, f"{quoted(name)} is already defined on line {block.numbers[entries[name].row]}."
             )
         entries[name] = Entry(row, int(index or row + 1), text)
+        if kind == "functions" and _TABLE.search(text):
+            raise block.error(
+                row,
+                f"{quoted(name)} reads a table with tfun, which is not supported. Make it a parameter in the "
+                f"file, and give the table later: model.with_values({name}=sl.interp(sl.t, times, ys)).",
+            )
     return entries
 
 

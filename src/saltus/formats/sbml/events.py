@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from saltus.expr.graph import Expr
@@ -13,7 +14,7 @@ from saltus.model.rules import Effect, Event
 from saltus.model.symbols import Symbol
 
 
-def events(scope: Scope) -> Iterator[tuple[str, Event]]:
+def events(scope: Scope, file: Path) -> Iterator[tuple[str, Event]]:
     index = scope.index
     for element, assignments in zip(index.events, index.effects, strict=True):
         name = element.getId() or index.fresh("event")
@@ -22,13 +23,13 @@ def events(scope: Scope) -> Iterator[tuple[str, Event]]:
             volumes = (index.compartment_of(target) for target in values if target in index.species)
             is_resized = any(index.is_changed(volume) for volume in volumes if volume)
             if not (is_resized and element.getUseValuesFromTriggerTime()):
-                yield name, _event(scope, element, _effect(scope, values))
+                yield name, _event(scope, file, element, _effect(scope, values))
                 continue
             # A concentration from the trigger's time becomes an amount in the volume at the time of the run.
             held: dict[str, Expr] = {target: _variable(scope, f"{name}_{target}") for target in values}
             due = _variable(scope, f"{name}_due")
             hold = {held[target]: value for target, value in values.items()}
-            yield name, _event(scope, element, hold | {due: ONE})
+            yield name, _event(scope, file, element, hold | {due: ONE})
             run = Event(due > 0, _effect(scope, held) | {due: ZERO}, priority=math.inf)
             yield index.fresh(f"{name}_run"), run
 
@@ -48,7 +49,7 @@ def _stored(scope: Scope, target: str, value: Expr) -> Expr:
     return stored * 1 if is_number and not is_count(stored.detail) else stored
 
 
-def _event(scope: Scope, element: Any, effect: Effect) -> Event:
+def _event(scope: Scope, file: Path, element: Any, effect: Effect) -> Event:
     trigger = element.getTrigger()
     delay, priority = (
         scope.formula(part) if part is not None and part.isSetMath() else None
@@ -65,4 +66,5 @@ def _event(scope: Scope, element: Any, effect: Effect) -> Event:
         at_start=not trigger.getInitialValue(),
     )
     event.contested = priority is not None
+    event.place = f"{file}: {scope.index.place(element)}"
     return event

@@ -80,12 +80,16 @@ class Index:
             if error is self._placed:
                 raise
             cause = error if isinstance(error, ModelError) else "Its definitions are nested too deep."
-            line = f"line {number}: " if (number := self._line_of(element)) else ""
-            is_part = not element.getId() and element.getParentSBMLObject().getId()
-            named = element.getParentSBMLObject() if is_part else element
-            name = f" {named.getId()!r}" if named.getId() else ""
-            self._placed = ModelError(f"{line}{named.getElementName()}{name}: {cause}")
+            self._placed = ModelError(f"{self.place(element)}: {cause}")
             raise self._placed from None
+
+    def place(self, element: Any) -> str:
+        """An element's line, kind and id."""
+        line = f"line {number}: " if (number := self._line_of(element)) else ""
+        is_part = not element.getId() and element.getParentSBMLObject().getId()
+        named = element.getParentSBMLObject() if is_part else element
+        name = f" {named.getId()!r}" if named.getId() else ""
+        return f"{line}{named.getElementName()}{name}"
 
     def fresh(self, name: str) -> str:
         """A name like this one that nothing else has."""

@@ -43,7 +43,7 @@ def read_sbml(
             values[name] = amounts[name]
         elif _has_value(index, name):
             values[name] = as_expr(math.nan) if _is_nan(index, name) else scope.value(name)
-    others = {**dict(_equations(scope)), **dict(events(scope))}
+    others = {**dict(_equations(scope)), **dict(events(scope, file))}
     jumps = Reactions(scope).rules()
     if jumps and scope.rates_of_counts:
         first = next(iter(jumps.values()))  # one refusal stops a stochastic run
@@ -88,7 +88,7 @@ def _equations(scope: Scope) -> Iterator[tuple[str, Rule]]:
     index = scope.index
     for name, rule in index.rate_rules.items():
         with index.at(rule):
-            derivative = scope.rate(name)
+            derivative = scope.derivative(name)
             if name in index.species and not index.holds_concentration(name):
                 derivative, dilution = times(derivative, scope.size(name)), scope.dilution(name)
                 derivative = times(

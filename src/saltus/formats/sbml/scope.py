@@ -8,8 +8,10 @@ from typing import Any
 import libsbml
 
 from saltus.errors import ModelError, unknown
-from saltus.expr.graph import Expr, as_expr, t, walk
+from saltus.expr.derivative import partials
+from saltus.expr.graph import Expr, apply, as_expr, t, walk
 from saltus.expr.lags import lag
+from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.transforms import ONE, ZERO, over, rewriter, times, total
 from saltus.formats.sbml.index import Index, stated
 from saltus.formats.sbml.mathml import Formula
@@ -18,6 +20,7 @@ from saltus.model.amounts import Amount, unrounded, whole
 from saltus.model.symbols import Kind, Symbol
 
 UNNAMED = "default_compartment"  # Antimony's, of size 1
+RATE_MARK = as_expr(math.ulp(1.0))  # a condition that is true, and that no file writes
 
 
 class Scope:
@@ -90,9 +93,15 @@ class Scope:
         return value
 
     def delayed(self, x: Expr, delay: Expr) -> Expr:
-        """An initial assignment that reads the time also holds at every time before the start."""
+        """An initial assignment that reads the time also holds at every time before the start.
+
+        All else is then constant, so rateOf is the slope of such an assignment, or 0.
+        """
 
         def earlier(part: Expr) -> Expr:
+            if part.op == "where" and part.args[0] is RATE_MARK:
+                name = list(self.index.elements)[int(part.args[2].detail)]
+                return _slope(before(self.value(name)))
             if isinstance(part, Symbol) and isinstance(part.value, Expr) and not part.value.has_draws:
                 definition = before(unrounded(part.value))
                 return definition if any(inner is t for inner in walk([definition])) else part
@@ -207,6 +216,12 @@ class Scope:
         return self.value(factor) if factor else ONE
 
     def rate(self, name: str) -> Expr:
+        """rateOf an id. It is marked, in a branch that is never taken, so that `delayed` can find it."""
+        if (rate := self.derivative(name)) is ZERO:
+            return ZERO
+        return apply("where", RATE_MARK, rate, list(self.index.elements).index(name))
+
+    def derivative(self, name: str) -> Expr:
         """The derivative of what an id means in a formula."""
         if name not in self._rates:
             if name not in self.index.elements:
@@ -236,6 +251,21 @@ class Scope:
         compartment = self.index.compartment_of(name)
         if compartment is None or self.index.is_stepwise(compartment):
             return ZERO
-        if (growth := self.rate(compartment)) is ZERO:
+        if (growth := self.derivative(compartment)) is ZERO:
             return ZERO
         return self.value(name) * growth
+
+
+def _slope(formula: Expr) -> Expr:
+    """The derivative by time of a formula whose symbols are constant."""
+    if formula is t:
+        return ONE
+    if not any(part is t for part in walk([formula])):
+        return ZERO
+    if formula.op not in PRIMITIVES:
+        raise ModelError(f"{formula!r} has no rate before the start. Give an initial value without delay.")
+    slopes = list(map(_slope, formula.args))
+    if formula.op == "add":
+        return total(slopes)
+    factors = partials(formula.op, formula, *formula.args)
+    return total([times(a, b) for a, b in zip(factors, slopes, strict=True) if b is not ZERO])

@@ -1,0 +1,17 @@
+import pytest
+from support.sbml_files import load, sbml
+
+import saltus as sl
+
+
+@pytest.mark.parametrize(
+    ("source", "early"),
+    [
+        ("x = 2; y := delay(rateOf(x), 1)", 0),
+        ("x = 2; r := rateOf(x); y := delay(r + 3, 1) - 3", 0),
+        ("x = 2 + 5 * time; y := delay(rateOf(x), 1)", 5),
+    ],
+)
+def test_a_rate_before_the_start_is_that_of_the_past(tmp_path, source, early):
+    model = load(tmp_path, sbml(f"x' = 3; {source}"))
+    assert sl.solve(model, (0, 2), t_eval=[0.5, 1.5], save="y").y.values.tolist() == [early, 3]
