@@ -32,7 +32,7 @@ def digit(number, *condition, **options):
 @pytest.mark.parametrize(
     ("event", "expected"),
     [
-        (sl.Event(at=[25, 20, 3, 0, -1, 3]), [0, 3, 20]),
+        (sl.Event(at=[25, 20, 3, 0, -1, 3]), [0, 3, 3, 20]),
         (sl.Event(at=[]), []),
         (sl.Event(at=[3, 4], once=True), [3]),
         (sl.Event(every=5), [5, 10, 15, 20]),

@@ -141,7 +141,7 @@ class Integrator:
         if self._error:
             raise SimulationError(self._error)
         state, kernel = self._state, bind(advance)
-        state.until, state.stepping, start = self._plan.just_after(until), stepping, state.t
+        state.until, state.stepping, start = self._plan.just_after(until, pausing=True), stepping, state.t
         while (status := self._pace.run(state, kernel, state)) in (PAUSED, FULL, CALLING):
             if status == FULL:
                 make_room(state, self._plan.program)

@@ -177,12 +177,15 @@ class Plan:
             and (is_quiet | np.isin(windows.kind, (STEP, NOISE_STEP, CONDITION))).all()
         )
 
-    def just_after(self, times: Any) -> Any:
-        """Times within the span, moved past any timed event that only rounding puts after them."""
+    def just_after(self, times: Any, pausing: bool = False) -> Any:
+        """Times within the span, moved past any timed event that only rounding puts after them.
+
+        A path that is `pausing` has its clock put back, which would make a computed time come twice.
+        """
         actions, given = self.program.actions, times
         is_rounded = actions.timers and (np.append(actions.period, self.t0) % EXACT_TIME).any()
         is_computed = END_TIME in self.program.constants.places and not self.program.request.precise
-        if is_rounded or is_computed:
+        if is_rounded or (is_computed and not pausing):
             times = times + TICK_ROUNDING * (abs(times) + abs(self.t0)) * (times > self.t0)
         if actions.timers and len(listed := self._listed_times):
             origin = min(self.t0, listed[0])
