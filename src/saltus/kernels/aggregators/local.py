@@ -29,7 +29,7 @@ from saltus.kernels.pointers import prefetch
 from saltus.kernels.random.stream import exponential, uniform
 from saltus.kernels.rates import MAX_RATE, add_amounts, compute_lazy, rate
 from saltus.kernels.structs import Indices, Longs, Reals, Struct
-from saltus.kernels.tables import Actions, Cells, Channels
+from saltus.kernels.tables import THINNED, Actions, Cells, Channels
 
 LEAD = 4  # turns that memory is given to arrive
 TURNS = 4 * LEAD  # a power of two
@@ -186,6 +186,8 @@ def _choose(path: Path, state: Local, site: int, height: float) -> int:
             chosen += count * state.cumulative[term] <= height
         return chosen
     for term in range(sites.unsteady[kind], sites.terms[kind + 1]):
+        if sites.lazy[term] and sites.flags[term] & THINNED:  # a window has used it, to weigh its channels
+            compute_lazy(path, shifted(sites.coefficient[term], site))
         total += _share(path, sites, site, term)
         if height < count * total:
             return term
