@@ -41,6 +41,7 @@ STEPWISE = [
     "logical_or",
     "logical_xor",
     "logical_not",
+    "is_true",
     "sign",
     "floor",
     "ceil",

@@ -120,3 +120,20 @@ def test_saved_h_is_the_sum_of_the_kicks_however_long_they_waited():
     np.testing.assert_allclose(ds.h[0], kicks, rtol=1e-12)
     assert (ds.double == 2 * ds.h).all()
     assert (ds.h[0].values == recorded.h[-1].values).all()
+
+
+@pytest.mark.parametrize("method", ["branching", "direct"])
+def test_an_event_that_a_jump_triggers_sees_its_kick(method):
+    h, captured, late, last = sl.variables(h=0.0, captured=0.0, late=0.0, last=0.0)
+    n = sl.species(n=0)
+    model = sl.Model(
+        sl.ODE(h, -h),
+        sl.Event(n >= 1, {captured: h}, delay=1, values_at="trigger"),
+        sl.Event(n >= 1, {late: sl.t}, delay=h),
+        sl.Event(n >= 1, {last: 1}, priority=h),
+        sl.Event(n >= 1, {last: 2}, priority=0.25),
+        fire=sl.Jump({h: h + 0.5, n: n + 1}, rate=1 + h),
+    )
+    ds = sl.solve(model, (0, 30), t_eval=[30], seed=9, record="fire", method=method)
+    found = ds.captured.item(), ds.late.item() - sl.event_table(ds).time[0], ds["last"].item()
+    assert found == pytest.approx((0.5, 0.5, 2))

@@ -8,7 +8,7 @@ import saltus as sl
 
 def watched(total, *rules):
     """The values that an eager sum takes after each firing."""
-    model = sl.Model(sl.Event(total == -1), *rules)
+    model = sl.Model(sl.Event((total == total) & (total == -1)), *rules)
     return sl.solve(model, (0, np.inf), t_eval="jumps", save={"total": total}, seed=1).total.values
 
 

@@ -1,7 +1,8 @@
 """The one table of operations that expressions are made of.
 
-Every value is a float. Truth values are 0 and 1, and anything but 0 counts as true. Each entry has an
-enclosure of the same name in `kernels.intervals`.
+Every value is a float. Truth values are 0 and 1, and any other number counts as true. A NaN is neither: it
+makes NaN of whatever it would decide, as in Kleene's logic, so `False & NaN` is false and `NaN < 1` is NaN.
+Each entry has an enclosure of the same name in `kernels.intervals`.
 """
 
 from collections.abc import Callable
@@ -41,19 +42,41 @@ def _call(name: str, numpy: Callable[..., Any], arity: int, code: str = "") -> t
     return name, Primitive(numpy, code or f"m.{text}", text, CALL)
 
 
-def _operator(ufunc: np.ufunc, text: str, precedence: int, code: str = "") -> tuple[str, Primitive]:
+def _operator(
+    ufunc: np.ufunc, text: str, precedence: int, code: str = "", numpy: Any = None
+) -> tuple[str, Primitive]:
     """An entry that is shown as an operator. Its `code` is a call where Python's operator could raise."""
-    return ufunc.__name__, Primitive(ufunc, code or text, text, precedence)
+    return ufunc.__name__, Primitive(numpy or ufunc, code or text, text, precedence)
 
 
 def _comparison(ufunc: np.ufunc, symbol: str) -> tuple[str, Primitive]:
     text = f"{{0}} {symbol} {{1}}"
-    return _operator(ufunc, text, COMPARISON, _truth(text))
+    return _operator(ufunc, text, COMPARISON, _truth(text), _strict(ufunc))
 
 
-def _truth(condition: str) -> str:
+def _truth(condition: str, undecided: str = "({0} != {0}) | ({1} != {1})") -> str:
     # Not a conditional expression: Numba compiles a leaf without branches much faster.
-    return f"m.where({condition}, 1.0, 0.0)"
+    return f"m.where({undecided}, m.NAN, m.where({condition}, 1.0, 0.0))"
+
+
+def _strict(ufunc: np.ufunc) -> Callable[..., Reals]:
+    return lambda *args: np.where(np.isnan(args[0]) | np.isnan(args[-1]), np.nan, ufunc(*args))
+
+
+def _is_true(x: Reals) -> Any:
+    return np.abs(x) > 0
+
+
+def _and(a: Reals, b: Reals) -> Reals:
+    return np.where((a == 0) | (b == 0), 0.0, _strict(np.logical_and)(a, b))
+
+
+def _or(a: Reals, b: Reals) -> Reals:
+    return np.where(_is_true(a) | _is_true(b), 1.0, _strict(np.logical_or)(a, b))
+
+
+def _where(condition: Reals, a: Reals, b: Reals) -> Reals:
+    return np.where(np.isnan(condition), np.nan, np.where(condition, a, b))
 
 
 def _special(name: str) -> Callable[[Reals], Reals]:
@@ -91,6 +114,9 @@ def _relax(x0: Reals, a: Reals, b: Reals, dt: Reals) -> Reals:
     return np.where((dt == 0) | ((b < 0) & (a - b * x0 == 0)), x0, x0 * np.exp(exponent) + a * gain)
 
 
+_UNDECIDED_OR = "m.where(({0} != {0}) | ({1} != {1}), m.NAN, "
+_AND = "m.where(({0} == 0.0) | ({1} == 0.0), 0.0, " + _UNDECIDED_OR + "1.0))"
+_OR = "m.where((m.absolute({0}) > 0.0) | (m.absolute({1}) > 0.0), 1.0, " + _UNDECIDED_OR + "0.0))"
 _UFUNCS = (
     *(np.fmod, np.absolute, np.sign, np.floor, np.ceil, np.trunc, np.rint, np.minimum, np.maximum),
     *(np.heaviside, np.sqrt, np.cbrt, np.hypot),
@@ -116,14 +142,17 @@ PRIMITIVES: dict[str, Primitive] = dict(
         _comparison(np.greater_equal, ">="),
         _comparison(np.equal, "=="),
         _comparison(np.not_equal, "!="),
-        _operator(np.logical_and, "{0} and {1}", AND, _truth("({0} != 0.0) & ({1} != 0.0)")),
-        _operator(np.logical_or, "{0} or {1}", OR, _truth("({0} != 0.0) | ({1} != 0.0)")),
-        _operator(np.logical_not, "not {0}", NOT, _truth("{0} == 0.0")),
-        _call("logical_xor", np.logical_xor, 2, _truth("({0} != 0.0) ^ ({1} != 0.0)")),
+        _operator(np.logical_and, "{0} and {1}", AND, _AND, _and),
+        _operator(np.logical_or, "{0} or {1}", OR, _OR, _or),
+        _operator(
+            np.logical_not, "not {0}", NOT, _truth("{0} == 0.0", "{0} != {0}"), _strict(np.logical_not)
+        ),
+        _call("logical_xor", _strict(np.logical_xor), 2, _truth("({0} != 0.0) ^ ({1} != 0.0)")),
+        _call("is_true", _is_true, 1, "m.where(m.absolute({0}) > 0.0, 1.0, 0.0)"),
         *(_call(ufunc.__name__, ufunc, ufunc.nin) for ufunc in _UFUNCS),
         *(_call(name, _special(name), 1) for name in ("erf", "erfc", "gamma", "expit")),
         _call("gammaln", _gammaln, 1),
-        _call("where", np.where, 3),
+        _call("where", _where, 3, "m.where({0} != {0}, m.NAN, m.where({0}, {1}, {2}))"),
         _call("choose", _choose, 2),
         _call("saturate", lambda x, half: np.divide(x, half + x), 2, "m.divide({0}, {1} + {0})"),
         _call("bernoulli", _bernoulli, 1),

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from math import isclose
+from math import isclose, isnan
 from typing import Any
 
-from saltus.expr.graph import Expr, apply, as_expr, node
+from saltus.expr.graph import Expr, apply, as_expr, node, walk
+from saltus.expr.truths import TRUTHS, is_ieee
 
 ZERO, ONE = as_expr(0), as_expr(1)
 MAX_UNROLLED_POWER = 16
 MAX_MATCHED_TERMS = 4
 _SIGNS = {"add": (1.0,) * MAX_MATCHED_TERMS, "subtract": (1.0, -1.0), "negative": (-1.0,)}
+_TOTAL = TRUTHS | {"symbol", "time", "take", "stack", "where", "negative", "absolute", "minimum", "maximum"}
 
 
 def rewriter(rule: Callable[[Expr], Expr], keep: Iterable[Expr] = ()) -> Callable[[Expr], Expr]:
@@ -89,6 +91,15 @@ def without(expr: Expr, factor: Expr, memo: dict[Expr, Expr | None] | None = Non
         else:
             memo[expr] = None
     return memo.get(expr)
+
+
+def is_never_nan(expr: Expr) -> bool:
+    """Whether the form of a prepared expression shows that. A path fails before a variable would be NaN."""
+    sure = {part for part in walk([expr]) if is_ieee(part) or part.op in ("is_true", "dense", "relax")}
+    return all(
+        not isnan(part.detail) if part.op == "number" else part.op in _TOTAL and not part.has_edges
+        for part in walk([expr], sure)
+    )
 
 
 def tighten(expr: Expr) -> Expr:

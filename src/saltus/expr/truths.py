@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
 SIGNS = {"logical_and": "&", "logical_or": "|", "logical_xor": "^", "logical_not": "~"}
-TRUTHS = COMPARISONS | SIGNS.keys()
+TRUTHS = COMPARISONS | SIGNS.keys() | {"is_true"}
+IEEE = "ieee"  # the detail of a comparison that a NaN makes false, or for != true, and not NaN
 _BRACKETS = "Put each comparison in brackets, as in (x > 1) & ~(y < 2)."
 
 
@@ -32,6 +33,14 @@ def is_truth(expr: "Expr") -> bool:
         case "lag":
             return is_truth(expr.args[0])
     return expr.op in TRUTHS
+
+
+def is_ieee(expr: "Expr") -> bool:
+    """Whether it is a comparison that NaN may decide: SBML's, or a test such as `x != x` or `isfinite`."""
+    if expr.op not in COMPARISONS:
+        return False
+    a, b = expr.args
+    return expr.detail == IEEE or a is b or (a.op == "absolute" and b.op == "number" and b.detail == np.inf)
 
 
 def _is_flag(expr: "Expr") -> bool:

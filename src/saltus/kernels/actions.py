@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from saltus.kernels.cells import follow_plan, propagate, touch
+from saltus.kernels.cells import follow_clamped, propagate, touch
 from saltus.kernels.counts import is_count
 from saltus.kernels.finite import note_start
 from saltus.kernels.heap import rekey
+from saltus.kernels.maths import UNDECIDED, before
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import BAD_COUNT, BAD_DELAY, BAD_VALUE, CASCADE, Path
 from saltus.kernels.rates import add_changes, fail
@@ -18,22 +19,35 @@ from saltus.kernels.tables import (
     FLEETING,
     ONCE,
     RECORDED,
+    SILENT,
     SINCE,
     SPECIES,
     STOPS,
     TIME,
     TRIGGERS,
+    WINDOW,
 )
 
 MAX_CASCADE = 100_000  # triggers at one instant, beyond one for each event
 NO_TIMER = -1
 SPENT_EPOCH = -1
 LOG_HEAD = 3
+LAST_RANK = 2**63 - 1
 
 
 @outline
 def perform(path: Path, action: int) -> None:
     """Carry out an action now. Whatever it `carried` on the agenda is in the agenda's scratch."""
+    if path.actions.flags[action] & TRIGGERS and path.actions.window[action]:
+        _require_decided(path, action)
+    else:
+        change(path, action)
+        conclude(path, action)
+
+
+@inline
+def change(path: Path, action: int) -> None:
+    """The first half of `perform`, which reads only the old state."""
     actions = path.actions
     flags = actions.flags[action]
     path.x[TIME] = path.t
@@ -43,7 +57,7 @@ def perform(path: Path, action: int) -> None:
         first = actions.carried.start[action]
         for at in range(first, actions.carried.start[action + 1]):
             path.x[actions.carried.items[at]] = path.agenda.scratch[at - first]
-    follow_plan(path, actions.plan, action)
+    follow_clamped(path, actions.plan, action)
     if flags & DEFERS:
         defer(path, action)
     for at in range(actions.changes.start[action], actions.changes.start[action + 1]):
@@ -54,6 +68,12 @@ def perform(path: Path, action: int) -> None:
         _assign(path, action)
     if not path.fault:
         add_changes(path, action)
+
+
+@inline
+def conclude(path: Path, action: int) -> None:
+    """The second half, which reads only the new state."""
+    flags = path.actions.flags[action]
     if path.fault:
         return
     settle(path)
@@ -73,10 +93,11 @@ def _gather(path: Path, start: Indices, slots: Indices, action: int, values: Rea
 def _assign(path: Path, action: int) -> None:
     targets, values = path.actions.targets, path.agenda.scratch
     first, last = targets.start[action], targets.start[action + 1]
+    is_switch = path.actions.flags[action] & SILENT != 0  # its mode may be in a branch that is not taken
     for at in range(first, last):
         slot, value = targets.items[at], values[at - first]
         counted = path.cells.flags[slot] & SPECIES
-        if not (is_count(value) if counted else value == value):
+        if not (is_count(value) if counted else value == value or is_switch):
             path.slot = slot
             fail(path, BAD_COUNT if counted else BAD_VALUE, action, value)
             return
@@ -102,11 +123,14 @@ def _assign(path: Path, action: int) -> None:
 def observe(path: Path, action: int, after: int) -> None:
     log, observed = path.log, path.actions.observed
     path.x[TIME] = path.t
-    follow_plan(path, path.actions.observer, action)
+    follow_clamped(path, path.actions.observer, action)
     row, first = log.row * log.width, observed.start[action]
     log.values[row], log.values[row + 1], log.values[row + 2] = path.index, path.t, action
     for at in range(first, observed.start[action + 1]):
-        log.values[row + LOG_HEAD + 2 * (at - first) + after] = path.x[observed.items[at]]
+        log.values[row + LOG_HEAD + 2 * (at - first) + after] = value = path.x[observed.items[at]]
+        if value == UNDECIDED:
+            fail(path, BAD_VALUE, action, value)
+            return
     log.row += after
     path.full |= log.row == log.rows
 
@@ -137,7 +161,7 @@ def defer(path: Path, action: int) -> None:
         path.x[actions.priority[action]],
     )
     if not delay >= 0 or priority != priority:
-        fail(path, BAD_DELAY, action, delay)
+        fail(path, BAD_DELAY, action, priority if delay >= 0 else delay)
         return
     epoch = agenda.epochs[later - path.channels.size]
     if epoch == SPENT_EPOCH or delay == np.inf:
@@ -173,9 +197,36 @@ def _notice(path: Path, top: int) -> None:
         spread.queued[cell] = 0
         x[cell] = x[cells.inputs.items[cells.inputs.start[cell]]]
         run = path.actions.later[action] - path.channels.size
+        if x[cell] != x[cell]:
+            x[cell] = _undecided(path, cell, was) if epochs[run] != SPENT_EPOCH else was
         if x[cell] and not was:
-            follow_plan(path, path.actions.plan, action)
+            follow_clamped(path, path.actions.plan, action)
             defer(path, action)
         elif was and not x[cell] and epochs[run] != SPENT_EPOCH:
             epochs[run] += 1
     spread.waiting[top] = 0
+
+
+@outline
+def _undecided(path: Path, trigger: int, was: float) -> float:
+    """What a condition that is NaN counts as, until all else at this instant has had its turn."""
+    cells, windows, action = path.cells, path.windows, path.cells.serves[trigger]
+    condition = cells.inputs.items[cells.inputs.start[trigger]]
+    if cells.family[condition] == WINDOW:  # it would end at once, over and over, ahead of the agenda
+        rekey(windows.heap, cells.serves[condition], np.nextafter(path.t, np.inf))
+        path.expiry, path.covered = windows.heap.keys[0], before(windows.heap.keys[0])
+    if path.actions.flags[path.actions.later[action]] & SILENT:
+        return 1.0
+    entry = enter(path, action, path.t, -np.inf)
+    path.agenda.heap.rank[entry] = LAST_RANK
+    rekey(path.agenda.heap, entry, path.t)
+    return was
+
+
+@inline
+def _require_decided(path: Path, action: int) -> None:
+    """A condition's trigger is on the agenda only for this. Its `window` is the condition's slot."""
+    truth = path.x[path.actions.window[action]]
+    is_spent = path.agenda.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
+    if truth != truth and not (is_spent or path.stopped):
+        fail(path, BAD_VALUE, action, UNDECIDED)

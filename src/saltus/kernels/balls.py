@@ -257,9 +257,9 @@ def _stepwise_pair(enclosure: Any, name: str) -> Binary:
     return inline(ball)
 
 
-sign, floor, ceil, trunc, rint, logical_not = (
+sign, floor, ceil, trunc, rint, logical_not, is_true = (
     _stepwise(getattr(intervals, name), name)
-    for name in ("sign", "floor", "ceil", "trunc", "rint", "logical_not")
+    for name in ("sign", "floor", "ceil", "trunc", "rint", "logical_not", "is_true")
 )
 less, less_equal, greater, greater_equal, equal, not_equal = (
     _stepwise_pair(getattr(intervals, name), name)

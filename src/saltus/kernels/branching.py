@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from saltus.kernels import maths as m
-from saltus.kernels.actions import observe, perform
+from saltus.kernels.actions import change, conclude, perform
 from saltus.kernels.aggregators.loop import jump_loop
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import NO_CHANNEL, Path
@@ -23,7 +23,6 @@ from saltus.kernels.pointers import prefetch
 from saltus.kernels.random.stream import exponential, uniform
 from saltus.kernels.rates import add_changes
 from saltus.kernels.structs import Indices, Longs, Reals, Struct
-from saltus.kernels.tables import RECORDED
 
 MAX_EXPONENT = 50.0  # of the factor by which stored values exceed h
 NO_PARENT = -1
@@ -107,13 +106,14 @@ def _fire(path: Path, state: Branching) -> tuple[Indices, int, int]:
 
 
 def perform_and_kick(path: Path, action: int) -> None:
-    """Stands in for `perform`."""
-    perform(path, action)
-    if action < path.channels.size and not path.fault:
+    """Stands in for `perform`. The kick is part of a jump's change, so events that it triggers see it."""
+    if action >= path.channels.size:
+        perform(path, action)
+        return
+    change(path, action)
+    if not path.fault:
         _kick(path, action, path.t, UNEVEN)
-        if path.actions.flags[action] & RECORDED:
-            path.log.row -= 1
-            observe(path, action, 1)
+    conclude(path, action)
 
 
 @inline

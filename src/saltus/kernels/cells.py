@@ -6,6 +6,7 @@ is the number of cells that it reaches.
 """
 
 from saltus.kernels.dense import reading
+from saltus.kernels.maths import UNDECIDED
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import NO_CHANNEL, Path
 from saltus.kernels.tables import DENSE, FINAL_SUM, NOISY, READ, RECORD, SUM, TIME, WINDOW, Lists
@@ -36,6 +37,28 @@ def compute(path: Path, cell: int) -> float:
 def follow_plan(path: Path, plans: Lists, row: int) -> None:
     for at in range(plans.start[row], plans.start[row + 1]):
         path.x[plans.items[at]] = compute(path, plans.items[at])
+
+
+@inline
+def follow_clamped(path: Path, plans: Lists, row: int) -> None:
+    """Where a cell is NaN, variables that are below zero only by their tolerance are read as zero."""
+    has_nan = False
+    for at in range(plans.start[row], plans.start[row + 1]):
+        path.x[plans.items[at]] = value = compute(path, plans.items[at])
+        has_nan |= value != value
+    if has_nan and path.involved and path.motion.equations.size:
+        _retry_clamped(path, plans, row)
+
+
+@outline
+def _retry_clamped(path: Path, plans: Lists, row: int) -> None:
+    """The second pass puts the variables back as they are."""
+    for clamp in range(1, -1, -1):
+        path.motion.clamp = clamp
+        for at in range(plans.start[row], plans.start[row + 1]):
+            cell, value = plans.items[at], path.x[plans.items[at]]
+            if path.cells.family[cell] == DENSE or (clamp and (value != value or value == UNDECIDED)):
+                path.x[cell] = compute(path, cell)
 
 
 @inline

@@ -7,10 +7,12 @@ pending jump, so neither changes the path.
 import numpy as np
 
 from saltus.kernels.agenda import EXCUSE, NEXT, OPEN
-from saltus.kernels.cells import follow_plan
+from saltus.kernels.cells import follow_clamped
 from saltus.kernels.finite import check_noise, review
+from saltus.kernels.maths import UNDECIDED
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import (
+    BAD_VALUE,
     FAILED,
     FULL,
     NO_CHANNEL,
@@ -23,6 +25,7 @@ from saltus.kernels.path import (
     Path,
 )
 from saltus.kernels.random.stream import seed_stream
+from saltus.kernels.rates import fail
 from saltus.kernels.tables import ALARM, START, TIME
 
 SLOTS_PER_WORK = 16
@@ -102,10 +105,15 @@ def attend(path: Path) -> int:
 def _write(path: Path, time: float) -> None:
     x, output = path.x, path.output
     x[TIME] = time
-    follow_plan(path, output.plan, 0)
-    first = output.offset + output.row * output.width
+    follow_clamped(path, output.plan, 0)
+    first, is_undecided = output.offset + output.row * output.width, False
     for column in range(output.width):
-        output.values[first + column] = x[output.slots[column]]
+        output.values[first + column] = value = x[output.slots[column]]
+        is_undecided |= value == UNDECIDED
+    if is_undecided:
+        path.t = time
+        fail(path, BAD_VALUE, NO_CHANNEL, UNDECIDED)
+        return
     for column in range(output.first_faded, output.last_faded):
         output.values[first + column] *= x[output.fading]
     output.row += 1

@@ -6,8 +6,8 @@ widened by `SLACK`. Points give points. As in `maths.minimum`, -0 lies below 0, 
 and 1 / (-1, 0) is unbounded on both sides.
 
 Both ends are NaN if the value may be NaN, and one end never is alone. NaN spreads to every result, except
-from an argument that `where` or `heaviside` cannot take, and into truth values (comparisons, logic, the
-condition of `where`), which become undecided.
+from an argument that `where` or `heaviside` cannot take, from one side of an "and" or "or" that the other
+side decides, and into `is_true`.
 
 Each function costs a few evaluations of its primitive. Reference: Moore, Kearfott and Cloud,
 Introduction to Interval Analysis (2009).
@@ -417,13 +417,20 @@ def relax(x0: Interval, a: Interval, b: Interval, dt: Interval) -> Interval:
 
 
 @inline
+def _verdict(surely: bool, never: bool, undefined: bool) -> Interval:
+    return m.where(undefined, nan, m.where(surely, 1.0, 0.0)), m.where(
+        undefined, nan, m.where(never, 0.0, 1.0)
+    )
+
+
+@inline
 def less(a: Interval, b: Interval) -> Interval:
-    return m.where(a[1] < b[0], 1.0, 0.0), m.where(a[0] >= b[1], 0.0, 1.0)
+    return _verdict(a[1] < b[0], a[0] >= b[1], (a[0] != a[0]) | (b[0] != b[0]))
 
 
 @inline
 def less_equal(a: Interval, b: Interval) -> Interval:
-    return m.where(a[1] <= b[0], 1.0, 0.0), m.where(a[0] > b[1], 0.0, 1.0)
+    return _verdict(a[1] <= b[0], a[0] > b[1], (a[0] != a[0]) | (b[0] != b[0]))
 
 
 @inline
@@ -447,8 +454,13 @@ def not_equal(a: Interval, b: Interval) -> Interval:
 
 
 @inline
-def _truth(a: Interval) -> Interval:
+def is_true(a: Interval) -> Interval:
     return m.where((a[0] > 0.0) | (a[1] < 0.0), 1.0, 0.0), m.where((a[0] == 0.0) & (a[1] == 0.0), 0.0, 1.0)
+
+
+@inline
+def _truth(a: Interval) -> Interval:
+    return _verdict((a[0] > 0.0) | (a[1] < 0.0), (a[0] == 0.0) & (a[1] == 0.0), a[0] != a[0])
 
 
 @inline
@@ -459,12 +471,16 @@ def logical_not(a: Interval) -> Interval:
 
 @inline
 def logical_and(a: Interval, b: Interval) -> Interval:
-    return minimum(_truth(a), _truth(b))
+    a, b = _truth(a), _truth(b)
+    (low, high), never = minimum(a, b), (a[1] == 0.0) | (b[1] == 0.0)
+    return m.where(never, 0.0, low), m.where(never, 0.0, high)
 
 
 @inline
 def logical_or(a: Interval, b: Interval) -> Interval:
-    return maximum(_truth(a), _truth(b))
+    a, b = _truth(a), _truth(b)
+    (low, high), surely = maximum(a, b), (a[0] == 1.0) | (b[0] == 1.0)
+    return m.where(surely, 1.0, low), m.where(surely, 1.0, high)
 
 
 @inline
@@ -476,7 +492,8 @@ def logical_xor(a: Interval, b: Interval) -> Interval:
 def where(condition: Interval, a: Interval, b: Interval) -> Interval:
     surely, possibly = _truth(condition)
     low = m.minimum(m.where(possibly, a[0], b[0]), m.where(surely, a[0], b[0]))
-    return low, m.maximum(m.where(possibly, a[1], b[1]), m.where(surely, a[1], b[1]))
+    high = m.maximum(m.where(possibly, a[1], b[1]), m.where(surely, a[1], b[1]))
+    return m.where(surely != surely, nan, low), m.where(surely != surely, nan, high)
 
 
 @inline

@@ -23,6 +23,8 @@ Scalar = Callable[..., float]
 MAX_CHOSEN = 1000  # bounds the loop in `choose`
 HALF_LIFE = math.log(2.0)  # beyond this exponent, exp - 1 is as accurate as expm1
 TANH_NEAR_ZERO = 0.25
+NAN = math.nan
+UNDECIDED = -1.0123456789012345e308  # marks an output that is NaN because a condition is; no other is this
 
 EXTERNAL: dict[Scalar, int] = {}  # the arity of each function that a back end must supply, by its C name
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from saltus.expr.axes import Axes, shape
-from saltus.expr.graph import Data, Expr, node, t
-from saltus.expr.transforms import ONE, rewriter, separate, tighten
+from saltus.expr.graph import Data, Expr, apply, node, t
+from saltus.expr.transforms import ONE, ZERO, is_never_nan, rewriter, separate, tighten
 from saltus.lowering import lags
 from saltus.model.model import Model
 from saltus.model.rules import Rule, base
@@ -27,6 +27,19 @@ class Timing(IntEnum):
 def hidden(axes: Axes, kind: Kind = "variable") -> Symbol:
     """A symbol of saltus's own, which has no name and starts at 0."""
     return Symbol("", kind, np.zeros(shape(axes)) if axes else 0.0, axes)
+
+
+def _is_any(expr: Expr) -> bool:
+    """Whether this is `x.any()`, for an x that may be NaN."""
+    if not (expr.op == "greater" and expr.args[0].op == "sum" and expr.args[1] is ZERO):
+        return False
+    (truth,) = expr.args[0].args
+    return truth.op == "not_equal" and not is_never_nan(truth)
+
+
+def _any(count: Expr) -> Expr:
+    """One true element decides it, though others make their count NaN."""
+    return (apply("is_true", count.args[0]).sum(count.detail) > 0) | (count != 0)
 
 
 class Dynamics:
@@ -118,7 +131,7 @@ class Dynamics:
                 lambda part: not (part.axes.keys() & expr.detail or self.is_static(part) or part.has_edges),
             )
             return expr if outside is ONE else outside * inside.sum(expr.detail)
-        return tighten(expr)
+        return _any(expr.args[0]) if _is_any(expr) else tighten(expr)
 
     def _initially(self, expr: Expr) -> Expr:
         """An expression's value at the start."""

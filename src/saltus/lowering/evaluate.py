@@ -8,14 +8,18 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.expr.graph import Expr, walk
 from saltus.expr.points import every
+from saltus.kernels.maths import UNDECIDED
 from saltus.kernels.structs import Reals
 from saltus.lowering.dynamics import Dynamics, Timing, hidden
 from saltus.lowering.lags import READS
 from saltus.lowering.layout import Layout
 from saltus.lowering.program import Program
+from saltus.lowering.undecided import observed_slots
 from saltus.model.model import Model
 from saltus.model.rules import refuse_draws
 from saltus.model.symbols import Symbol
+
+GUARD_IT = "A NaN cannot decide a condition. Guard it, as in (x > 0) & (np.log(x) > 1), or with sl.where."
 
 
 class Evaluator:
@@ -37,7 +41,7 @@ class Evaluator:
                 stand_in = hidden(part.axes)
                 self.lags[stand_in] = part
                 layout.pin(part, layout.first(stand_in))
-        self.slots = layout.slots(prepared, every(expr.axes))
+        self.expr, self.slots = expr, observed_slots(layout, prepared, every(expr.axes))
         self.constants = layout.constants
         self.constants.seal(layout.size)
         ours, theirs = self.constants.places, program.constants.places
@@ -48,6 +52,13 @@ class Evaluator:
 
     def __call__(self, state: Reals, lagged: Callable[[Expr], Any], time: float, model: Model) -> Any:
         """Flat values, from a path's slots. Other symbols have their definitions, or the model's values."""
+        values = self.marked(state, lagged, time, model)
+        if (values == UNDECIDED).any():
+            raise ModelError(f"Cannot read {self.expr!r} at t={time:.10g}: it tests a NaN. {GUARD_IT}")
+        return values
+
+    def marked(self, state: Reals, lagged: Callable[[Expr], Any], time: float, model: Model) -> Any:
+        """The same, with UNDECIDED in place of an error."""
         x = self.constants.given(
             model.values | {symbol: lagged(lag) for symbol, lag in self.lags.items()}, time
         )

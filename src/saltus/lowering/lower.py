@@ -108,6 +108,7 @@ def _pack(
     window[thinned] = serves[envelopes]
     for trigger_cells, triggers in rules.triggers:
         serves[trigger_cells] = draft.number[triggers]
+        window[draft.number[triggers]] = wiring.inputs.pairs(trigger_cells)[1]
     equations = system.table(wiring)
     equations.forced |= bool(rules.rates.integral.hazards)
     serves[equations.anchor] = np.arange(equations.size)

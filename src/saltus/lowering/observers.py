@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from saltus.expr.graph import Expr
+from saltus.expr.points import every
 from saltus.kernels.structs import Indices
 from saltus.lowering.dynamics import Timing
 from saltus.lowering.lags import lags_in, refuse_lags_of
 from saltus.lowering.program import Moving, Request
 from saltus.lowering.rules import Rules
+from saltus.lowering.undecided import observed_slots
 from saltus.lowering.wiring import Wiring
 from saltus.model.model import Model
 from saltus.model.rules import refuse_draws
@@ -44,7 +46,11 @@ def observe(model: Model, request: Request, rules: Rules) -> Observed:
     layout, dynamics, flows = rules.layout, rules.layout.dynamics, rules.flows
     for name, exprs in request.record:
         rules.record(name, model.rules[name], exprs)
-    columns = [layout.all_slots(dynamics.prepared(expr), expr.axes) for _, expr in request.save]
+    columns = [
+        np.broadcast_to(observed_slots(layout, dynamics.prepared(expr), points), points.count)
+        for _, expr in request.save
+        for points in [every(expr.axes)]
+    ]
     saved = np.concatenate([np.empty(0, np.int32), *columns])
     if not request.everything:
         return Observed(saved, {}, [])

@@ -6,7 +6,7 @@ import numpy as np
 
 from saltus.errors import ModelError
 from saltus.expr.axes import merge
-from saltus.expr.graph import Expr, as_expr, t, walk
+from saltus.expr.graph import Expr, as_expr, node, t, walk
 from saltus.expr.points import Points, every
 from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, increment
@@ -18,6 +18,7 @@ from saltus.lowering.flows import Flow
 from saltus.lowering.layout import Layout
 from saltus.lowering.margins import with_margins
 from saltus.lowering.rates import Rates
+from saltus.lowering.undecided import observed_slots, switching
 from saltus.lowering.windows import WindowDraft
 from saltus.model.rules import Effect, Event, Jump, Rule, base
 from saltus.model.symbols import Symbol, is_species
@@ -81,6 +82,7 @@ class Rules:
         if not flags & tables.SILENT:
             self._refuse_coincidences(event.condition)
         condition = self.prepared(_from_the_right(event.condition))
+        condition = switching(condition, event.effect) if flags & tables.SILENT else condition
         if self.layout.dynamics.is_live(condition):
             truth = self.windows.add(CONDITION, with_margins(condition, self.layout.dynamics), points)
         else:
@@ -132,7 +134,7 @@ class Rules:
                     f"Cannot record {expr!r} over {expr.dims} for {name!r}, whose channels span "
                     f"{tuple(rule.axes)}. Sum over the other dimensions, or select from them."
                 )
-            self.draft.add("observed", actions, self.layout.slots(self.prepared(expr), points))
+            self.draft.add("observed", actions, observed_slots(self.layout, self.prepared(expr), points))
 
     def count_firings(self) -> None:
         """Keep the counts that something reads."""
@@ -201,7 +203,7 @@ def _from_the_right(condition: Expr) -> Expr:
     if condition.op in ("logical_and", "logical_or"):
         return condition.with_args(map(_from_the_right, condition.args))
     if condition.op == "greater" and condition.args[0] is t:
-        return t >= condition.args[1]
+        return node("greater_equal", condition.args, condition.detail)
     if condition.op == "less" and condition.args[1] is t:
-        return t >= condition.args[0]
+        return node("greater_equal", condition.args[::-1], condition.detail)
     return condition

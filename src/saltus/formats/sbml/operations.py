@@ -9,8 +9,9 @@ from typing import Protocol
 import libsbml
 
 from saltus import random
-from saltus.expr.graph import Expr, apply, as_expr, t
+from saltus.expr.graph import Expr, apply, as_expr, node, t
 from saltus.expr.transforms import ONE, ZERO, total
+from saltus.expr.truths import IEEE, is_truth
 from saltus.formats.sbml.levels import compared, stepped
 
 AVOGADRO = 6.02214179e23  # SBML fixes this value for its symbol
@@ -34,22 +35,38 @@ def _fold(op: str, *args: Expr) -> Expr:
     return apply(op, _fold(op, *args[: len(args) // 2]), _fold(op, *args[len(args) // 2 :]))
 
 
+def _ieee(test: Expr) -> Expr:
+    """In SBML a NaN is no error here: it is unequal to everything, and neither less nor greater."""
+    if test.op == "logical_not":
+        return test.with_args(map(_ieee, test.args))
+    return node(test.op, test.args, IEEE)
+
+
+def truth(value: Expr) -> Expr:
+    """A number as a condition. Anything but 0 is true, NaN included."""
+    return value if is_truth(value) else _ieee(value != 0)
+
+
+def _not(value: Expr) -> Expr:
+    return ~truth(value)
+
+
 def _logic(op: str, empty: Expr) -> Builder:
     """A lone operand gives its truth, not its value."""
-    return ANY, lambda *args: _fold(op, *args) if len(args) > 1 else _fold(op, *args, empty)
+    return ANY, lambda *args: _fold(op, *map(truth, args), *[empty] * (len(args) < 2))
 
 
 def _comparison(op: str, names: Names, *args: Expr) -> Expr:
-    tests = [compared(op, *pair, names.converted) for pair in pairwise(args)]
+    tests = [_ieee(compared(op, *pair, names.converted)) for pair in pairwise(args)]
     return _fold("logical_and", *tests) if tests else ONE
 
 
 def _piecewise(*args: Expr) -> Expr:
     if len(args) <= 3:
         value, condition, otherwise = (*args, as_expr(math.nan), ZERO)[:3]
-        return value if len(args) == 1 else apply("where", condition, value, otherwise)
+        return value if len(args) == 1 else apply("where", truth(condition), value, otherwise)
     half = len(args) // 4 * 2
-    any_early = _fold("logical_or", *args[1:half:2])
+    any_early = _fold("logical_or", *map(truth, args[1:half:2]))
     return apply("where", any_early, _piecewise(*args[: half - 1]), _piecewise(*args[half:]))
 
 
@@ -66,7 +83,7 @@ def _log(base: Expr, x: Expr) -> Expr:
 
 def _factorial(n: Expr) -> Expr:
     value = apply("gamma", n + 1)
-    return apply("where", n == apply("floor", n), apply("rint", value), value)
+    return apply("where", _ieee(n == apply("floor", n)), apply("rint", value), value)
 
 
 def _draw(function: Callable[..., Expr], count: int) -> Builder:
@@ -129,8 +146,8 @@ _OTHERS: dict[str, Builder] = {
     "logical_and": _logic("logical_and", ONE),
     "logical_or": _logic("logical_or", ZERO),
     "logical_xor": _logic("logical_xor", ZERO),
-    "logical_not": ((1,), partial(apply, "logical_not")),
-    "logical_implies": ((2,), lambda a, b: apply("logical_or", apply("logical_not", a), b)),
+    "logical_not": ((1,), _not),
+    "logical_implies": ((2,), lambda a, b: _not(a) | truth(b)),
     "name_time": ((0,), lambda: t),
     **{
         name: ((0,), partial(as_expr, number))
