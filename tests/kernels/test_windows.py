@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import assert_distribution, assert_mean
+from support import assert_distribution, assert_mean, every_method
 
 import saltus as sl
 from saltus import t
@@ -69,3 +69,26 @@ def test_two_negative_factors_make_a_valid_rate_right_up_to_their_zeros(factor):
     model = sl.Model(sl.Jump(0 >> sl.species(N=0), rate=sl.parameters(slope=-100) * factor))
     counts = sl.solve(model, (0, 2), t_eval=[2], paths=2000, seed=1).N
     assert abs(counts.mean() - 200) < 4 * np.sqrt(200 / 2000)
+
+
+@pytest.mark.parametrize(
+    ("bound", "message"),
+    [
+        (sl.Bound(9, lower=3), r"broke its lower bound of 3 with 1 at .*Reduce lower="),
+        (sl.Bound(0.5), r"broke its bound of 0.5 with 1 at .*Raise the upper bound"),
+        (sl.Bound(2, lower=3), r"invalid bound \(upper=2, lower=3, window=inf\)"),
+    ],
+)
+def test_a_broken_bound_says_which_side_to_mend(bound, message):
+    model = sl.Model(sl.Jump(0 >> sl.species(X=0), rate=1 + sl.t, bound=bound))
+    with pytest.raises(sl.SimulationError, match=message) as caught:
+        sl.solve(model, (0, 1), seed=1)
+    assert "external" not in str(caught.value)
+
+
+@every_method
+def test_a_bound_that_a_new_window_keeps_is_still_the_one_in_use(method):
+    X = sl.species(X=0)
+    model = sl.Model(sl.Jump(0 >> X, rate=0.5 * (1 + np.sin(3 * sl.t))))
+    ds = sl.solve(model, (0, 3), t_eval=[3], paths=5000, seed=1, method=method)
+    assert_mean(ds.X, 0.5 * (3 + (1 - np.cos(9)) / 3))

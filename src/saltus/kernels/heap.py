@@ -21,7 +21,11 @@ class Heap(Struct):
         new = np.arange(self.size, size)
         fillers = {"keys": np.inf + new, "items": new, "place": new, "tie": 0 * new, "rank": 0 * new}
         for name, filler in fillers.items():
-            setattr(self, name, np.concatenate([getattr(self, name), filler]) if self.size else filler)
+            setattr(
+                self,
+                name,
+                np.concatenate([getattr(self, name)[: self.size], filler]) if self.size else filler,
+            )
         self.size = size
         return self
 

@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 
 from saltus.errors import SimulationError
-from saltus.expr.graph import walk
+from saltus.expr.axes import size
+from saltus.expr.graph import Expr, walk
 from saltus.expr.text import number
 from saltus.kernels import path as faults
 from saltus.kernels import tables
 from saltus.kernels.counts import MAX_COUNT
-from saltus.kernels.path import Path
+from saltus.kernels.maths import UNDECIDED
+from saltus.kernels.path import NO_CHANNEL, OWN_BOUND, Path
+from saltus.lowering.evaluate import GUARD_IT
 from saltus.lowering.program import Program
 from saltus.model.network import is_network, reaction
-from saltus.model.rules import Jump
+from saltus.model.rules import ODE, Event, Jump
 from saltus.model.symbols import Symbol, element
-from saltus.run import history
+from saltus.run import buffers, history
 from saltus.run.plan import Plan
 from saltus.run.thinner import raised
+from saltus.run.undecided import VALUES_SHOWN, state_of, trace
 from saltus.thinning.failures import describe
 
-VALUES_SHOWN = 8
 _EQUATION_FAULTS = {
     faults.UNDEFINED: (
         "A drift or diffusion is not finite",
@@ -65,14 +68,14 @@ def failure(plan: Plan, path: Path, path_number: int) -> BaseException:
             return cause
         what = f"The external function {leaf.name} raised {repr(cause) if cause else 'an exception'}"
         why = "."
+    elif path.fault == faults.SPENT and path.value:
+        what, why = buffers.explain(program, path)
+    elif found := _undecided(plan, path):
+        what, why = found
     elif path.fault in _EQUATION_FAULTS:
         what, why = _EQUATION_FAULTS[path.fault]
         state = "too large for a float" if path.fault == faults.OVERFLOW else f"at {number(path.value)}"
         what = f"{what}, with {_name_of(program, path.slot, moving=True)} {state},"
-    elif path.fault == faults.BAD_VALUE and program.actions.flags[path.culprit] & tables.SILENT:
-        *_, switch = program.rules[program.rule[path.culprit]][1].effect.values()
-        what = f"{switch!r}, in an equation, is NaN"
-        why = f"{_values(program, path, path.culprit)}. Keep its arguments within their domain."
     elif path.fault in (faults.NEGATIVE_LAG, faults.FORGOTTEN):
         (what, why), time = history.explain(program, path), path.limit
     else:
@@ -81,6 +84,50 @@ def failure(plan: Plan, path: Path, path_number: int) -> BaseException:
     error = SimulationError(f"{what} at t={time:.10g} (path {path_number}){why} {_replay(plan, path_number)}")
     error.__cause__ = cause
     return error
+
+
+def _undecided(plan: Plan, path: Path) -> tuple[str, str] | None:
+    """If the path failed because a condition is NaN: that condition, and what follows the time."""
+    is_stepping, is_sure = path.fault in _EQUATION_FAULTS, path.value == UNDECIDED
+    if not (is_stepping or is_sure or path.value != path.value):
+        return None
+    place, exprs = _suspects(plan, path)
+    if not plan.program.request.precise and (
+        found := trace(plan, state_of(plan, path, is_stepping), _time_of(path), exprs)
+    ):
+        return f"{found[0]}, in {place}, is NaN", found[1]
+    return (f"A test in {place}, {', '.join(map(repr, exprs))}, is NaN", f". {GUARD_IT}") if is_sure else None
+
+
+def _time_of(path: Path) -> float:
+    """When the culprit was evaluated. A rate may have been looked at ahead of the path."""
+    return max(path.t, path.x[tables.TIME]) if path.fault == faults.BAD_RATE else path.t
+
+
+def _suspects(plan: Plan, path: Path) -> tuple[str, list[Expr]]:
+    """Where a path failed, and the expressions there."""
+    program, action = plan.program, path.culprit
+    if path.fault in _EQUATION_FAULTS:
+        equations = (rule for rule in plan.model.rules.values() if isinstance(rule, ODE))
+        return "an equation", [expr for rule in equations for expr in rule.expressions()]
+    if path.value == UNDECIDED and action == NO_CHANNEL:
+        ends = np.cumsum([size(expr.axes) for _, expr in program.request.save])
+        column = np.argmax(path.x[program.output_slots] == UNDECIDED)
+        name, expr = program.request.save[ends.searchsorted(column, "right")]
+        return f"the output {name!r}", [expr]
+    if program.rule[action] < 0 or path.fault in (faults.NEGATIVE_LAG, faults.FORGOTTEN):
+        return "", []
+    (name, rule), place = program.rules[program.rule[action]], program.describe(action)
+    if path.value != UNDECIDED:
+        is_rate = isinstance(rule, Jump) and path.fault == faults.BAD_RATE
+        return (f"the rate of {place}", [rule.rate]) if is_rate else (place, [*rule.expressions()])
+    if (
+        isinstance(rule, Event)
+        and rule.condition is not None
+        and program.actions.flags[action] & tables.TRIGGERS
+    ):
+        return f"the condition of {place}", [rule.condition]
+    return f"the record of {place}", [*dict(program.request.record)[name]]
 
 
 def _thinning_failure(plan: Plan, path: Path, path_number: int) -> BaseException:
@@ -141,21 +188,24 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
                 "or sl.variables for a real quantity. In a model file, use floor or max."
             )
             return f"would set {_name_of(program, path.slot)} to {value}", f"{values}. {remedy}"
+        case faults.BAD_DELAY if np.isnan(path.value) and path.x[program.actions.delay[action]] >= 0:
+            return "has a priority of NaN", f"{values}. A priority must be a number."
         case faults.BAD_DELAY:
-            remedy = (
-                "A delay must be 0 or more (truncate a draw to ensure it), and a priority must be a number."
-            )
+            remedy = "A delay must be 0 or more. Truncate a draw to ensure it."
             return f"has a delay of {value}", f"{values}. {remedy}"
         case faults.BAD_BOUND:
             remedy = (
                 "A bound needs lower ≤ upper, a finite upper ≥ 0, and a window long enough to move the clock."
             )
-            return f"has an invalid bound (upper={value})", f"{values}. {remedy}"
+            upper, lower, window = map(
+                number, path.x[program.windows.own.row(program.actions.window[action])]
+            )
+            return f"has an invalid bound ({upper=!s}, {lower=!s}, {window=!s})", f"{values}. {remedy}"
         case faults.BROKEN_BOUND:
-            remedy = "Correct the bound, or lower the resolution of sl.external."
+            is_lower = abs(path.value) < abs(path.limit)
             return (
-                f"broke its bound of {number(path.limit)} with {value}",
-                f": {_rate(rule)}{values}. {remedy}",
+                f"broke its {'lower ' * int(is_lower)}bound of {number(path.limit)} with {value}",
+                f": {_rate(rule)}{values}. {_mend_bound(program, action, is_lower)}",
             )
         case faults.ZENO:
             remedy = (
@@ -167,6 +217,17 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
             return f"would exceed max_jumps={plan.max_jumps}", ". Raise max_jumps, or shorten the span."
     remedy = "Events are triggering each other without end: add a delay or once=True, or change a condition."
     return f"is part of a cascade of {value} events", f"{values}. {remedy}"
+
+
+def _mend_bound(program: Program, action: int, is_lower: bool) -> str:
+    """The remedy depends on where the bound came from: the user, samples, or interval arithmetic."""
+    windows, window = program.windows, program.actions.window[action]
+    if windows.kind[window] == OWN_BOUND:
+        change = "Reduce lower=" if is_lower else "Raise the upper bound"
+        return f"{change} in its sl.Bound so that it holds throughout each window, or shorten window=."
+    if windows.resolution[window] < np.inf:
+        return "It came from samples of sl.external: lower the resolution, or give the jump a bound=."
+    return 'saltus derived it, so please report this. Meanwhile use variable_rate="vr_direct".'
 
 
 def _rate(rule: Any) -> str:

@@ -16,9 +16,10 @@ from saltus.kernels.structs import Reals
 from saltus.kernels.tapes import HEAD, PAIR, SPARE, STEPS, History
 from saltus.lowering.dynamics import Timing
 from saltus.lowering.program import Program
-from saltus.run.memory import require_memory
+from saltus.run.memory import require_room
 
 FIRST_ROOM = 8
+COPIES = 4  # of the rings' size, that the index arithmetic of `grow` holds at once
 
 
 def build(program: Program, stride: int, pieces: Any = 0) -> History:
@@ -57,9 +58,7 @@ def grow(history: History) -> None:
         return
     room = history.room * np.where(2 * (kept + SPARE) > history.room, 2, 1)
     lengths = room * history.width
-    require_memory(
-        8 * int(lengths.sum()), "The past that lags read", "Bound each delay, as np.minimum(delay, longest)."
-    )
+    require_room(COPIES * 8 * int(lengths.sum()))
     # Two copies of a ring, end to end, have every piece at its number modulo the doubled room.
     offset, tape = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(room)), lengths)
     within = (np.arange(len(tape)) - offset[tape]) % (history.room * history.width)[tape]

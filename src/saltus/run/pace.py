@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from saltus.kernels.path import PAUSED
+from saltus.kernels.path import CALLING, FULL, PAUSED
 from saltus.lowering.program import Program
+from saltus.run.stall import Stall
 
 INTERVAL = 0.05  # seconds
 FIRST_WORK = 100_000  # divided by the number of channels, each of which a jump may have to visit
@@ -19,6 +20,7 @@ class Pace:
     def __init__(self, program: Program) -> None:
         cost = program.channels.size + STEP_WORK * program.equations.size + 1
         self.work = 1 if program.calls_out else max(FIRST_WORK // cost, 1)
+        self.stall = Stall(program)
 
     def run(self, holder: Any, kernel: Callable[..., int], *arguments: Any) -> int:
         """Call a kernel that spends `holder.work`."""
@@ -26,5 +28,10 @@ class Pace:
         with np.errstate(all="ignore"):  # for uncompiled kernels
             status = kernel(*arguments)
         if status == PAUSED:
-            self.work = int(self.work * min(INTERVAL / (time.perf_counter() - start), MAX_GROWTH)) + 1
+            self._adapt(time.perf_counter() - start)
+        if status in (PAUSED, FULL, CALLING):
+            self.stall.watch(holder, *arguments[1:])
         return status
+
+    def _adapt(self, seconds: float) -> None:
+        self.work = int(self.work * min(INTERVAL / seconds, MAX_GROWTH)) + 1
