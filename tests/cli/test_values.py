@@ -78,6 +78,7 @@ def test_what_is_wrong_or_ambiguous_is_refused(read, text, message):
     [
         ("beta,S\n1/day,people\n0.25,1200", "line 2: .*row of units"),
         ("name,value\n,1/day\nbeta,0.25", "line 2: .*row of units"),
+        ("beta,0.25\n,1/day", "line 2: It has no name"),
         ("beta,0.25\ngamma,inf", "line 2: gamma is 'inf', which is not finite"),
         ("beta,gamma\n1,2\n1e999,-Infinity", "line 3: beta is '1e999', which is not finite"),
     ],

@@ -140,6 +140,8 @@ def _is_label_head(cell: str, model: Model) -> bool:
 
 
 def _name(row: Row, cell: str, model: Model) -> str:
+    if not cell:
+        raise ModelError(f"line {row.line}: It has no name. Give it one, or remove it if it holds units.")
     if not _is_name(cell, model):
         raise ModelError(f"line {row.line}: {unknown('species, variable or parameter', cell, model.symbols)}")
     return symbol_name(model, cell)
