@@ -178,3 +178,9 @@ def test_sbml_keeps_ieee_comparisons(tmp_path):
     for each in (model, pickle.loads(pickle.dumps(model))):
         end = sl.solve(each, (0, 2), save=[*"abcyn"]).isel(time=-1)
         assert [end[name].item() for name in "abcyn"] == pytest.approx([2, 1, 1, 1, 1])
+
+
+@pytest.mark.parametrize("test", [np.sqrt(sl.lag(x, 0.5)) > 2, np.floor(np.sqrt(x + 0.5)) > 2])
+def test_an_equation_that_tests_the_past_or_another_switch(test):
+    model = sl.Model(FALLING["closed"], sl.ODE(y, sl.where(test, 1, 2) - y * y))
+    fails(model, "in an equation, is NaN at t=1.5")

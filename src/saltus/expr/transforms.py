@@ -12,7 +12,7 @@ ZERO, ONE = as_expr(0), as_expr(1)
 MAX_UNROLLED_POWER = 16
 MAX_MATCHED_TERMS = 4
 _SIGNS = {"add": (1.0,) * MAX_MATCHED_TERMS, "subtract": (1.0, -1.0), "negative": (-1.0,)}
-_TOTAL = TRUTHS | {"symbol", "time", "take", "stack", "where", "negative", "absolute", "minimum", "maximum"}
+_TOTAL = TRUTHS | {"time", "take", "stack", "where", "negative", "absolute", "minimum", "maximum"}
 
 
 def rewriter(rule: Callable[[Expr], Expr], keep: Iterable[Expr] = ()) -> Callable[[Expr], Expr]:
@@ -96,10 +96,13 @@ def without(expr: Expr, factor: Expr, memo: dict[Expr, Expr | None] | None = Non
 def is_never_nan(expr: Expr) -> bool:
     """Whether the form of a prepared expression shows that. A path fails before a variable would be NaN."""
     sure = {part for part in walk([expr]) if is_ieee(part) or part.op in ("is_true", "dense", "relax")}
-    return all(
-        not isnan(part.detail) if part.op == "number" else part.op in _TOTAL and not part.has_edges
-        for part in walk([expr], sure)
-    )
+    return not any(map(_may_give_nan, walk([expr], sure)))
+
+
+def _may_give_nan(part: Any) -> bool:
+    if part.op == "symbol":
+        return not part.name  # it may hold the mode of a switch
+    return isnan(part.detail) if part.op == "number" else part.op not in _TOTAL or part.has_edges
 
 
 def tighten(expr: Expr) -> Expr:

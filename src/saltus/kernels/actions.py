@@ -93,11 +93,11 @@ def _gather(path: Path, start: Indices, slots: Indices, action: int, values: Rea
 def _assign(path: Path, action: int) -> None:
     targets, values = path.actions.targets, path.agenda.scratch
     first, last = targets.start[action], targets.start[action + 1]
-    is_switch = path.actions.flags[action] & SILENT != 0  # its mode may be in a branch that is not taken
     for at in range(first, last):
         slot, value = targets.items[at], values[at - first]
         counted = path.cells.flags[slot] & SPECIES
-        if not (is_count(value) if counted else value == value or is_switch):
+        # A switch may hold NaN, since it may be in a branch that is not taken.
+        if not (is_count(value) if counted else value == value or path.actions.flags[action] & SILENT != 0):
             path.slot = slot
             fail(path, BAD_COUNT if counted else BAD_VALUE, action, value)
             return
@@ -123,14 +123,13 @@ def _assign(path: Path, action: int) -> None:
 def observe(path: Path, action: int, after: int) -> None:
     log, observed = path.log, path.actions.observed
     path.x[TIME] = path.t
-    follow_clamped(path, path.actions.observer, action)
+    if not follow_clamped(path, path.actions.observer, action):
+        fail(path, BAD_VALUE, action, UNDECIDED)
+        return
     row, first = log.row * log.width, observed.start[action]
     log.values[row], log.values[row + 1], log.values[row + 2] = path.index, path.t, action
     for at in range(first, observed.start[action + 1]):
-        log.values[row + LOG_HEAD + 2 * (at - first) + after] = value = path.x[observed.items[at]]
-        if value == UNDECIDED:
-            fail(path, BAD_VALUE, action, value)
-            return
+        log.values[row + LOG_HEAD + 2 * (at - first) + after] = path.x[observed.items[at]]
     log.row += after
     path.full |= log.row == log.rows
 
@@ -223,7 +222,7 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
     return was
 
 
-@inline
+@outline
 def _require_decided(path: Path, action: int) -> None:
     """A condition's trigger is on the agenda only for this. Its `window` is the condition's slot."""
     truth = path.x[path.actions.window[action]]

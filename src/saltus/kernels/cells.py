@@ -40,25 +40,31 @@ def follow_plan(path: Path, plans: Lists, row: int) -> None:
 
 
 @inline
-def follow_clamped(path: Path, plans: Lists, row: int) -> None:
-    """Where a cell is NaN, variables that are below zero only by their tolerance are read as zero."""
-    has_nan = False
+def follow_clamped(path: Path, plans: Lists, row: int) -> bool:
+    """Follow a plan, and return whether none of its cells is UNDECIDED.
+
+    Where a cell is NaN, variables that are below zero only by their tolerance are read as zero.
+    """
+    is_plain = True
     for at in range(plans.start[row], plans.start[row + 1]):
         path.x[plans.items[at]] = value = compute(path, plans.items[at])
-        has_nan |= value != value
-    if has_nan and path.involved and path.motion.equations.size:
-        _retry_clamped(path, plans, row)
+        is_plain &= value > UNDECIDED
+    return is_plain or _retry_clamped(path, plans, row)
 
 
 @outline
-def _retry_clamped(path: Path, plans: Lists, row: int) -> None:
+def _retry_clamped(path: Path, plans: Lists, row: int) -> bool:
     """The second pass puts the variables back as they are."""
-    for clamp in range(1, -1, -1):
+    is_stepped, is_decided = path.involved and path.motion.equations.size, True
+    for clamp in range(1 if is_stepped else -1, -1, -1):
         path.motion.clamp = clamp
         for at in range(plans.start[row], plans.start[row + 1]):
             cell, value = plans.items[at], path.x[plans.items[at]]
             if path.cells.family[cell] == DENSE or (clamp and (value != value or value == UNDECIDED)):
                 path.x[cell] = compute(path, cell)
+    for at in range(plans.start[row], plans.start[row + 1]):
+        is_decided &= path.x[plans.items[at]] != UNDECIDED
+    return is_decided
 
 
 @inline

@@ -105,15 +105,13 @@ def attend(path: Path) -> int:
 def _write(path: Path, time: float) -> None:
     x, output = path.x, path.output
     x[TIME] = time
-    follow_clamped(path, output.plan, 0)
-    first, is_undecided = output.offset + output.row * output.width, False
-    for column in range(output.width):
-        output.values[first + column] = value = x[output.slots[column]]
-        is_undecided |= value == UNDECIDED
-    if is_undecided:
+    if not follow_clamped(path, output.plan, 0):
         path.t = time
         fail(path, BAD_VALUE, NO_CHANNEL, UNDECIDED)
         return
+    first = output.offset + output.row * output.width
+    for column in range(output.width):
+        output.values[first + column] = x[output.slots[column]]
     for column in range(output.first_faded, output.last_faded):
         output.values[first + column] *= x[output.fading]
     output.row += 1

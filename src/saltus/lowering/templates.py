@@ -8,7 +8,8 @@ import numpy as np
 
 from saltus.expr.graph import Expr
 from saltus.expr.primitives import PRIMITIVES
-from saltus.expr.truths import is_ieee
+from saltus.expr.transforms import is_never_nan
+from saltus.expr.truths import COMPARISONS
 from saltus.kernels.structs import Reals
 from saltus.model.symbols import Symbol
 
@@ -72,10 +73,10 @@ def template(root: Expr, is_input: Callable[[Expr], bool]) -> tuple[Template, li
             step = visit(expr.args[0])
             for term in expr.args[1:]:
                 step = emit("add", step, visit(term))
-        elif is_ieee(expr) and expr.op == "not_equal":
-            step = emit("logical_not", emit("is_true", emit("equal", *map(visit, expr.args))))
-        elif is_ieee(expr):
-            step = emit("is_true", emit(expr.op, *map(visit, expr.args)))
+        elif expr.op in COMPARISONS and is_never_nan(expr):  # IEEE's, which compiles to one instruction
+            is_negated = expr.op == "not_equal"
+            step = emit("is_true", emit("equal" if is_negated else expr.op, *map(visit, expr.args)))
+            step = emit("logical_not", step) if is_negated else step
         else:
             step = emit(expr.op, *map(visit, expr.args))
         memo[expr] = step

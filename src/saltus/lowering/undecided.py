@@ -62,7 +62,7 @@ def switching(condition: Expr, assigned: Container[Expr]) -> Expr:
 
     It is NaN as the mode becomes so, which a switch takes as true.
     """
-    if condition.op != "not_equal" or is_never_nan(condition):
+    if condition.op != "not_equal":
         return condition
     mode, held = sorted(condition.args, key=lambda side: side in assigned)
-    return apply("where", held == held, condition, mode == mode)
+    return condition if is_never_nan(mode) else apply("where", held == held, condition, mode == mode)

@@ -21,7 +21,7 @@ from saltus.model.symbols import Symbol, element
 from saltus.run import buffers, history
 from saltus.run.plan import Plan
 from saltus.run.thinner import raised
-from saltus.run.undecided import VALUES_SHOWN, state_of, trace
+from saltus.run.undecided import VALUES_SHOWN, state_of, trace, untraceable_mode
 from saltus.thinning.failures import describe
 
 _EQUATION_FAULTS = {
@@ -96,6 +96,8 @@ def _undecided(plan: Plan, path: Path) -> tuple[str, str] | None:
         found := trace(plan, state_of(plan, path, is_stepping), _time_of(path), exprs)
     ):
         return f"{found[0]}, in {place}, is NaN", found[1]
+    if is_stepping and (mode := untraceable_mode(plan, path)) is not None:
+        return f"{mode!r}, in {place}, is NaN", f". {GUARD_IT}"
     return (f"A test in {place}, {', '.join(map(repr, exprs))}, is NaN", f". {GUARD_IT}") if is_sure else None
 
 

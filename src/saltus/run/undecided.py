@@ -15,6 +15,7 @@ from saltus.kernels.maths import UNDECIDED
 from saltus.kernels.path import Path
 from saltus.kernels.structs import Reals
 from saltus.lowering.evaluate import GUARD_IT, Evaluator
+from saltus.lowering.lags import READS
 from saltus.model.symbols import Symbol, element
 from saltus.run.plan import Plan
 
@@ -70,6 +71,17 @@ def trace(plan: Plan, x: Reals, time: float, exprs: Iterable[Expr]) -> tuple[str
         remedy = "Give shift a fill_value, or use roll." if origin.has_edges else GUARD_IT
         place = f" at {element(origin.axes, at)}" if origin.axes else ""
         return repr(test), f", since {origin!r} is{place}{given}. {remedy}"
+    return None
+
+
+def untraceable_mode(plan: Plan, path: Path) -> Expr | None:
+    """A switch of an equation that holds NaN, though `trace` cannot see why."""
+    program = plan.program
+    actions, targets = program.actions.targets.pairs()
+    for action in actions[np.isnan(path.x[targets]) & (program.actions.flags[actions] & tables.SILENT > 0)]:
+        *_, mode = program.rules[program.rule[action]][1].effect.values()
+        if any(part.op in (*READS, "external") for part in walk([mode])):
+            return mode
     return None
 
 
