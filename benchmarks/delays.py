@@ -8,8 +8,9 @@ import numpy as np
 import saltus as sl
 from benchmarks import ours, peers
 from benchmarks.harness import POINTS, race_row, race_table
-from saltus.run.motion import ATOL, RTOL
+from saltus.run.motion import RTOL
 
+ATOL = 1e-10  # for the peer, which needs one
 DELAY, START, RATE, KICK, SPAN = 17.0, 1.2, 0.1, 0.1, 500
 TIMES = np.linspace(0, SPAN, POINTS)
 
@@ -48,7 +49,7 @@ def jitcdde_paths():
 
 def run():
     warnings.filterwarnings("ignore", "The target time is smaller")  # jitcdde then interpolates
-    race_table("Delay equations", "Both sides are compiled, and have saltus's default tolerances.", "jitcdde")
+    race_table("Delay equations", "Both sides are compiled, and have saltus's default rtol.", "jitcdde")
     theirs = (peers.path_by_path(jitcdde_paths()),)
     timing = ours.ensemble(model(), SPAN, t_eval=TIMES)
     race_row("Mackey–Glass with 50 kicks", ours.setup_time(model, SPAN), timing, theirs, 5)

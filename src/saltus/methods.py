@@ -5,10 +5,10 @@ from math import inf
 from numbers import Real
 
 from saltus.errors import ModelError
+from saltus.expr.inputs import require_plain
 from saltus.thinning.arguments import candidate_budget, function
 from saltus.thinning.callbacks import constant_bound
 from saltus.thinning.contract import RateBoundFunction, ThinningSampler
-from saltus.times import refuse_calendar_time
 
 __all__ = ["TauLeap", "Thinning"]
 
@@ -53,7 +53,7 @@ class TauLeap:
     epsilon: float = 0.03
 
     def __post_init__(self) -> None:
-        refuse_calendar_time(self.tau, "tau")
+        require_plain(self.tau, "tau")
         if self.tau is not None and not (isinstance(self.tau, Real) and 0 < self.tau < inf):
             raise ModelError(f"tau={self.tau!r} must be a positive time, or None for leaps that adapt.")
         if not (isinstance(self.epsilon, Real) and 0 < self.epsilon < 1):

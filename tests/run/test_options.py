@@ -64,6 +64,10 @@ def test_no_name_in_a_result_is_too_long_for_netcdf():
         lambda time: sl.solve(MODEL, np.array([time, time])),
         lambda time: sl.solve(MODEL, (0, 9), t_eval=[time]),
         lambda time: sl.Integrator(MODEL, time),
+        lambda time: sl.Integrator(MODEL).advance(time),
+        lambda time: sl.solve(MODEL, (0, 9), tstops=[time]),
+        lambda time: sl.Event(every=time),
+        lambda time: sl.external(abs, sl.t, resolution=time),
         sl.methods.TauLeap,
     ],
 )

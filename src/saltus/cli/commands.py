@@ -21,7 +21,7 @@ from saltus.kernels.steppers import STEPPERS
 from saltus.run import options
 from saltus.run.integration import INTEGRATORS
 from saltus.run.memory import require_memory
-from saltus.run.motion import ATOL, RTOL
+from saltus.run.motion import RTOL
 from saltus.run.solve import solve
 from saltus.series import counted, path_count
 from saltus.version import __version__
@@ -93,7 +93,7 @@ def run(
     ] = "auto",
     stepper: Annotated[str, Option(metavar="S", help=f"For equations: {', '.join(STEPPERS)}.")] = "auto",
     rtol: Annotated[float, Option(metavar="R", help="The equations' relative tolerance.")] = RTOL,
-    atol: Annotated[float, Option(metavar="A", help="Their absolute tolerance.")] = ATOL,
+    atol: Annotated[float | None, Option(metavar="A", help="An absolute tolerance for them.")] = None,
     max_step: Annotated[float | None, Option(metavar="T", help="Their longest step.")] = None,
     workers: Annotated[int | None, Option(metavar="N", help="Threads. All cores by default.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,

@@ -63,6 +63,7 @@ def external(function: Callable[..., float], *args: Any, resolution: float | Non
     """
     if not callable(function):
         raise ModelError(f"sl.external needs a function first, then its arguments; it got {function!r}.")
+    require_plain(resolution, "resolution")
     if resolution is not None and not (isinstance(resolution, Real) and 0 < resolution < np.inf):
         raise ModelError(f"resolution={resolution!r} must be a positive time.")
     operands = aligned(*args)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ import xarray as xr
 from saltus.errors import ModelError, SymbolError
 
 _NUMBERS = frozenset({bool, int, float, np.int64, np.float64})
+_CALENDAR = np.timedelta64, np.datetime64, timedelta, date
 
 
 def require_plain(value: Any, what: str) -> None:
-    """Refuse masked elements and quantities with units, however deep they lie in lists and tables."""
-    if type(value) in _NUMBERS or (type(value) is np.ndarray and value.dtype != object):
+    """Refuse masked elements, dates and quantities with units, however deep they lie in lists and tables."""
+    if type(value) in _NUMBERS or (type(value) is np.ndarray and value.dtype.kind not in "OMm"):
         return
     if isinstance(value, xr.DataArray | xr.Variable):
         parts: Any = [value.data]
@@ -25,6 +27,11 @@ def require_plain(value: Any, what: str) -> None:
         parts = [value.values]
     elif isinstance(value, list | tuple):
         parts = () if _NUMBERS.issuperset(map(type, value)) else value
+    elif isinstance(value, _CALENDAR):  # NumPy's durations pass for integers, whatever their unit
+        raise ModelError(
+            f"{what} has {value!r}, but times are plain numbers in the model's unit. For a model in days, "
+            'give duration / np.timedelta64(1, "D"), where the duration of a date is date - start.'
+        )
     elif (unit := _unit(value)) is not None:
         raise ModelError(
             f"{what} has the unit {str(unit)!r}, and saltus converts no units. Convert it to the model's own "
@@ -36,7 +43,7 @@ def require_plain(value: Any, what: str) -> None:
             "Give them one, with .filled(value)."
         )
     else:
-        parts = value.flat if isinstance(value, np.ndarray) and value.dtype == object else ()
+        parts = value.flat if isinstance(value, np.ndarray) and value.dtype.kind in "OMm" else ()
     for part in parts:
         require_plain(part, what)
 

@@ -47,7 +47,7 @@ def _spell(expr: Any, args: list[Spelling]) -> Spelling:
             return number(expr.detail), CALL if expr.detail >= 0 else UNARY
         case "symbol":
             return expr.name, CALL
-        case "dense" | "relax" | "record":
+        case "dense" | "relax" | "record" | "watched":
             return args[0]
         case "was" | "past" | "era":
             return f"lag({args[0][0]}, {args[1][0]})", CALL

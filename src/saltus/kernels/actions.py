@@ -6,7 +6,7 @@ from saltus.kernels.cells import follow_clamped, propagate, touch
 from saltus.kernels.counts import is_count
 from saltus.kernels.finite import note_start
 from saltus.kernels.heap import rekey
-from saltus.kernels.maths import UNDECIDED, before
+from saltus.kernels.maths import UNDECIDED
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import BAD_COUNT, BAD_DELAY, BAD_VALUE, CASCADE, Path
 from saltus.kernels.rates import add_changes, fail
@@ -25,7 +25,6 @@ from saltus.kernels.tables import (
     STOPS,
     TIME,
     TRIGGERS,
-    WINDOW,
 )
 
 MAX_CASCADE = 100_000  # triggers at one instant, beyond one for each event
@@ -209,11 +208,7 @@ def _notice(path: Path, top: int) -> None:
 @outline
 def _undecided(path: Path, trigger: int, was: float) -> float:
     """What a condition that is NaN counts as, until all else at this instant has had its turn."""
-    cells, windows, action = path.cells, path.windows, path.cells.serves[trigger]
-    condition = cells.inputs.items[cells.inputs.start[trigger]]
-    if cells.family[condition] == WINDOW:  # it would end at once, over and over, ahead of the agenda
-        rekey(windows.heap, cells.serves[condition], np.nextafter(path.t, np.inf))
-        path.expiry, path.covered = windows.heap.keys[0], before(windows.heap.keys[0])
+    action = path.cells.serves[trigger]
     if path.actions.flags[path.actions.later[action]] & SILENT:
         return 1.0
     entry = enter(path, action, path.t, -np.inf)

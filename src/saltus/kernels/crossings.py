@@ -10,6 +10,7 @@ import numpy as np
 from saltus.kernels import maths as m
 from saltus.kernels.actions import SPENT_EPOCH
 from saltus.kernels.driver import LAST_TIME
+from saltus.kernels.hysteresis import just_past, trusted_truth
 from saltus.kernels.maths import before
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import ZENO, Path
@@ -35,15 +36,28 @@ def truth(path: Path, window: int) -> tuple[float, float]:
     """A condition's value now, and a time before which it does not change."""
     windows = path.windows
     value = value_at(path, window, path.t)
-    if path.agenda.epochs[path.actions.later[_trigger(path, window)] - path.channels.size] == SPENT_EPOCH:
+    run = path.actions.later[windows.table.trigger[window]] if windows.table.private[window] else 0
+    if windows.table.private[window] and path.agenda.epochs[run - path.channels.size] == SPENT_EPOCH:
         return value, np.inf
+    if windows.table.sense[window]:
+        value = trusted_truth(path, window, value)
     rises = value != 0 and not path.x[windows.table.cell[window]]
     if windows.table.noisy[window]:
         rested = _rest(path, window, rises)
         if rested > path.t:
             return value, reach(path, window, path.t, rested - path.t)
-    elif rises:
+    elif rises and windows.table.trigger[window] >= 0:
         _check_pace(path, window)
+    end = _first_change(path, window, value if value == value else np.inf)
+    return value, path.t1 if windows.table.sense[window] and path.t < path.t1 < end <= just_past(
+        path.t1
+    ) else end
+
+
+@inline
+def _first_change(path: Path, window: int, value: float) -> float:
+    """A time before which a condition keeps the value that it has now."""
+    windows = path.windows
     start, width = path.t, windows.width[window]
     limit, growth = reach(path, window, start, width), 2.0
     tries, patience = -1, NOISY_PER_DOUBLING if windows.table.noisy[window] else UNDECIDED_PER_DOUBLING
@@ -53,19 +67,21 @@ def truth(path: Path, window: int) -> tuple[float, float]:
         last = before(end)
         low, high = _enclose_truth(path, window, start, last)
         doublings = windows.strain[window] / patience
-        finest = last == start or end - start <= min((end - last) * m.exp2(doublings), COARSEST * abs(start))
+        scale = max(abs(start), abs(min(limit, path.t1)))  # floats near zero are finer than any use of them
+        grain = (scale - before(scale)) * m.exp2(doublings)
+        finest = last == start or end - start <= min(grain, COARSEST * scale)
         if low == high == value or last == path.t:
             windows.strain[window] = windows.strain[window] + 1 if finest else 0.0
         elif low == high and start > path.t:
-            return value, start
-        elif finest and value_at(path, window, last) == value:
+            return start
+        elif finest and _truth_at(path, window, last) == value:
             windows.strain[window] += 1
         elif last == start:
-            return value, start
-        elif not windows.table.noisy[window] and value_at(path, window, last) != value:
+            return start
+        elif not windows.table.noisy[window] and _truth_at(path, window, last) != value:
             limit = _bisect(path, window, value, start, last)
             if limit == start:
-                return value, start
+                return start
             continue
         else:
             width, growth = min(end - start, LAST_TIME) / 2, 1.0
@@ -75,9 +91,16 @@ def truth(path: Path, window: int) -> tuple[float, float]:
         if end == limit:
             if not tries and end == start + width:
                 windows.width[window] = 2 * width
-            return value, end
+            return end
         start, width, growth = end, width * growth, 2.0
-    return value, start
+    return start
+
+
+@inline
+def _truth_at(path: Path, window: int, time: float) -> float:
+    """NaN is a third truth value, and stands as infinity so that it equals itself."""
+    value = value_at(path, window, time)
+    return value if value == value else np.inf
 
 
 @inline
@@ -93,13 +116,13 @@ def _enclose_truth(path: Path, window: int, first: float, last: float) -> tuple[
 @inline
 def _bisect(path: Path, window: int, value: float, first: float, last: float) -> float:
     """A time at which the condition leaves `value`, which it does not have at `last`."""
-    if value_at(path, window, first) != value:
+    if _truth_at(path, window, first) != value:
         return first
     while True:
         middle = first + (last - first) / 2
         if not first < middle < last:
             return last
-        first, last = (middle, last) if value_at(path, window, middle) == value else (first, middle)
+        first, last = (middle, last) if _truth_at(path, window, middle) == value else (first, middle)
 
 
 @outline
@@ -135,10 +158,4 @@ def _check_pace(path: Path, window: int) -> None:
     windows.risen[window], windows.jumps[window] = path.t, path.n_jumps
     allowed = MAX_FLICKERS if gap <= FLICKER * abs(path.t) else MAX_HURRIED
     if windows.hurried[window] >= (MAX_REPLAYED if windows.table.replays[window] else allowed):
-        fail(path, ZENO, _trigger(path, window), gap)
-
-
-@inline
-def _trigger(path: Path, window: int) -> int:
-    followers = path.cells.followers
-    return path.cells.serves[followers.items[followers.start[path.windows.table.cell[window]]]]
+        fail(path, ZENO, windows.table.trigger[window], gap)

@@ -7,6 +7,7 @@ from saltus.kernels.native import inline, outline
 from saltus.kernels.path import Motion
 from saltus.kernels.structs import Reals
 
+TINY = 1e-300  # the least absolute tolerance
 NOISE = 10.0  # how many times its tolerance a variable's error may add up to
 
 
@@ -28,7 +29,7 @@ def position(motion: Motion, variable: int, time: float) -> float:
 @inline
 def is_barely_negative(motion: Motion, variable: int, value: float) -> bool:
     """Whether the errors of the equations could be all that takes a value below zero."""
-    return -NOISE * motion.atol[variable] <= value < 0
+    return -NOISE * max(motion.atol[variable], motion.negligible[variable]) <= value < 0
 
 
 @inline
@@ -76,7 +77,12 @@ def forget_bounds(motion: Motion) -> None:
 @inline
 def loosened(motion: Motion, variable: int, low: float, high: float) -> tuple[float, float]:
     """Bounds on a variable as a DENSE cell holds them."""
-    slack = motion.nudge * tolerance(motion, variable, max(-low, high)) if motion.nudge else 0.0
+    slack = 0.0
+    if motion.nudge:
+        size = max(max(-low, high), max(abs(motion.y[variable]), abs(motion.y_end[variable])))
+        slack = motion.nudge * max(
+            tolerance(motion, variable, size), motion.lenient * motion.negligible[variable]
+        )
     return clamped(motion, variable, low) - slack, clamped(motion, variable, high) + slack
 
 

@@ -7,10 +7,12 @@ switch or a singularity there is no such M, and the width of an interval enclosu
 costs one pass over the cells.
 """
 
+import numpy as np
+
 from saltus.kernels import balls
 from saltus.kernels import maths as m
 from saltus.kernels.cells import compute
-from saltus.kernels.dense import NOISE
+from saltus.kernels.dense import is_barely_negative
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import Motion, Path
 from saltus.kernels.structs import Reals
@@ -18,6 +20,7 @@ from saltus.kernels.tables import DENSE, RECORD, SUM, TIME
 
 NODES = 16
 NEAR, FAR = 4.0, 12.0  # the ellipses that are tried
+ON_DISC = 4.0  # how much further a smooth quantity moves over a disc than over the stretch inside it
 LEBESGUE = 1.9  # an interpolant errs by at most this many widths of an enclosure
 
 
@@ -57,7 +60,7 @@ def moving_ball(motion: Motion, variable: int, time: float, radius: float) -> ba
     if 2 * ball[1] <= abs(ball[0]):
         return ball
     tight = _recentred(motion, variable, theta)
-    is_noise = -NOISE * motion.atol[variable] <= ball[0] - tight and ball[0] + tight <= 0
+    is_noise = is_barely_negative(motion, variable, ball[0] - tight) and ball[0] + tight <= 0
     return (0.0, 0.0) if is_noise else (ball[0], tight)
 
 
@@ -96,3 +99,6 @@ def follow_balls(path: Path, window: int, time: float, span: float) -> None:
                 radius[cell] += abs(x[inputs[at]]) * radius[inputs[at + 1]]
         elif not path.ball(family, x, radius, inputs, first, cell):
             windows.low[cell] = windows.high[cell] = x[cell] = compute(path, cell)
+        if windows.spread[cell] < np.inf:
+            sampled = ON_DISC * (windows.spread[cell] + gain_of(NEAR, NODES) * radius[cell])
+            radius[cell] = sampled if sampled < radius[cell] else radius[cell]

@@ -6,11 +6,11 @@ A read is a binary search, and for a stepped variable one polynomial of its dens
 import numpy as np
 
 from saltus.kernels.cells import follow_plan
-from saltus.kernels.dense import NOISE, clamped, horner
+from saltus.kernels.dense import clamped, horner
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import FORGOTTEN, NEGATIVE_LAG, Path
 from saltus.kernels.rates import fail
-from saltus.kernels.tables import GIVEN, PAST, RECORD, TIME, WAS, Lists
+from saltus.kernels.tables import GIVEN, PAST, RECORD, START, TIME, WAS, Lists
 from saltus.kernels.tapes import (
     BEGINS,
     ERA_NUMBER,
@@ -68,7 +68,8 @@ def is_held(path: Path, cell: int) -> bool:
 @inline
 def slack(path: Path, time: float) -> float:
     """How far below zero errors may take a delay that vanishes."""
-    return ROUNDING * abs(time) + (NOISE * path.motion.least_atol if path.motion.equations.size else 0.0)
+    stepped = path.motion.least_rtol * (time - path.x[START]) if path.motion.equations.size else 0.0
+    return ROUNDING * abs(time) + stepped
 
 
 @inline

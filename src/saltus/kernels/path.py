@@ -99,9 +99,12 @@ class WindowTable(Table):
     plan: Lists  # and the cells that lead to it
     inputs: Lists  # the slots under that plan which jumps and events change
     channels: Lists  # that an envelope thins
-    own: Lists  # the slots of a user's upper bound, lower bound and window,
-    own_plan: Lists  # and the cells that lead to them
+    own: Lists  # the slots of a user's upper bound, lower bound and window; or of a margin and its offset
+    own_plan: Lists  # the cells that lead to those
+    sense: Reals  # for a comparison with hysteresis, the sign of a margin that makes it true; else 0
     margins: Lists  # the cells of that plan which `margins.py` can bound
+    trigger: Indices  # the event that a condition serves, or -1 if there is none
+    private: Flags  # that event is all that reads it
     resolution: Reals  # finite where the quantity can only be sampled
     moving: Flags  # it reads the dense output, so it ends with the step
     noisy: Flags  # it reads a stochastic variable, so it ends with their step
@@ -128,6 +131,7 @@ class Windows(Struct):
     stops: Reals  # times that no window spans, ending with infinity
     stop: int  # the next of them
     radius: Reals  # by slot
+    spread: Reals  # by slot: how far samples along the stretch lie apart, or infinity
     mode: int  # of the integral,
     first_mode: int
     fresh: int  # which needs a new threshold,
@@ -141,6 +145,35 @@ class Bounds(Struct):
     last: Reals
     low: Reals
     high: Reals
+
+
+class Floors(Struct):
+    """What sets the absolute tolerances (see `steppers/floors.py`). Vectors are by equation."""
+
+    busy: int  # some floor is in use
+    given: Reals  # the user's atol, or 0
+    share: Reals  # of a variable's scale that is negligible; 0 where the user has given an atol
+    least: Reals  # the floor apart from a rise and rounding
+    rising: int  # some variable is rising from zero
+    began: Reals  # when each rise began, or NaN
+    scale: Reals
+    due: float  # when the scales are to be found again
+    fresh: int  # a rise has just begun
+    horizon: float  # the first step that was offered since then
+    inflow: Reals  # that gave each scale
+    reached: Reals  # a cap on the scale of a variable that no other rising one feeds; else infinity
+    fed: Reals  # working space
+    balanced: Reals  # working space
+    rounds: int  # rounding is being measured
+    errors: Reals  # that it may cause in each derivative
+    noise: Reals  # how far those may move each variable in this step
+    unit: float  # the error that is allowed for each rounding
+    asked: float  # when the path first asked for `measure`, which it may use at any later time
+    wanted: int  # some path has asked
+    rounding: Any
+    measure: Callable[["Path", Any], None]
+    opaque: int  # the equations call an external function
+    stalls: float  # recent failures that rounding did not explain
 
 
 class Motion(Struct):
@@ -164,7 +197,8 @@ class Motion(Struct):
     degree: int
     kept: Bounds
     nudge: float  # usually 0: errors added to a variable that is read, or tolerances to its bounds
-    clamp: int  # read a variable as 0 if it is below zero by less than `atol`
+    clamp: int  # read a variable as 0 if it is below zero only by what is negligible
+    lenient: int  # a nudge to bounds covers what is negligible too
     proposal: float  # the next step's length; 0 where there is no guess
     stuck: int  # failed steps in a row,
     worst: int  # and the equation to blame
@@ -172,6 +206,9 @@ class Motion(Struct):
     evaluations: int
     rtol: Reals
     atol: Reals
+    negligible: Reals  # a tiny share of each variable's largest size so far, or the user's atol
+    exact: Flags  # the variable has not moved since it was assigned
+    floors: Floors
     least_rtol: float
     least_atol: float
     max_step: float

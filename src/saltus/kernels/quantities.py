@@ -63,9 +63,9 @@ def is_noise(path: Path, window: int, sign: float) -> bool:
     """Whether the errors of the differential equations could give the quantity this sign now."""
     if not path.windows.table.moving[window]:
         return False
-    path.motion.nudge = NOISE
+    path.motion.nudge, path.motion.lenient = NOISE, 1
     low, high = enclose(path, window, path.t, path.t)
-    path.motion.nudge = 0.0
+    path.motion.nudge, path.motion.lenient = 0.0, 0
     return not (high < 0 if sign >= 0 else low > 0)
 
 

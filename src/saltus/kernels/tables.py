@@ -139,6 +139,9 @@ class Equations(Table):
     divisors: Indices  # which no step may take through zero,
     n_divisors: int
     divisor_plan: Lists  # and one row that leads to them
+    differences: Indices  # sums under a root or a quotient, which the guard may bound by samples
+    n_differences: int
+    difference_plan: Lists  # one row, which leads to them
     mass: Reals  # 1, or 0 where the `derivative` is a residual that must stay zero
     algebraic: int  # some are 0
     settling: int  # a slot that goes from 0, where residuals hold their switches, to 1, where they follow

@@ -4,7 +4,6 @@ As with ODEs, the coefficients read hidden `stage` copies of the variables, and 
 present step, through NOISY cells.
 """
 
-from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from saltus.expr.axes import size
 from saltus.expr.functions import where
 from saltus.expr.graph import Expr, apply, as_expr, walk
 from saltus.expr.points import every
+from saltus.expr.roots import under_roots
 from saltus.expr.transforms import ZERO, affine, rewriter
 from saltus.kernels.noise.state import BROWNIAN, GENERAL, GEOMETRIC, REVERTING, Diffusions
 from saltus.kernels.path import NOISE_STEP
@@ -83,7 +83,7 @@ class NoisySystem:
                 return REVERTING, sloped, "its drift is linear, its diffusion constant, and its noise its own"
             reason = "its noise is shared or correlated" if diffusion[1] is ZERO else "no exact form fits it"
         lower, upper = LOWEST, HIGHEST
-        for factor in _under_roots(terms.diffusion):
+        for factor in under_roots(terms.diffusion):
             if (line := self._line(factor, terms.stage)) and line[1] is not ZERO:
                 edge = 0 - line[0] / line[1]
                 lower = apply("maximum", lower, where(line[1] > 0, edge, LOWEST))
@@ -187,28 +187,6 @@ class Mixture:
         found = np.searchsorted(keys, other).clip(max=len(keys) - 1)
         products = self.weights[np.searchsorted(keys, own)] * self.weights[found] * (keys[found] == other)
         return np.bincount(pair, products, len(first))
-
-
-def _under_roots(expr: Expr) -> Iterator[Expr]:
-    """The factors of everything that is raised to a power which may be fractional."""
-    for part in walk([expr]):
-        exponent = part.args[1] if part.op == "power" else None
-        if part.op == "sqrt" or not (
-            exponent is None or (exponent.op == "number" and exponent.detail.is_integer())
-        ):
-            yield from _factors(part.args[0])
-
-
-def _factors(expr: Expr) -> Iterator[Expr]:
-    if expr.op == "multiply":
-        for part in expr.args:
-            yield from _factors(part)
-    elif expr.op == "divide":
-        yield from _factors(expr.args[0])
-    elif expr.op == "maximum" and any(part is ZERO for part in expr.args):
-        yield from _factors(expr.args[expr.args[0] is ZERO])
-    else:
-        yield expr
 
 
 def _colours(readers: Lists) -> Any:

@@ -75,7 +75,7 @@ class Dynamics:
                 self._timings[expr] = Timing.DISCRETE if self._is_state(expr) else Timing.STATIC
             elif expr.op == "dense":
                 self._timings[expr] = Timing.LIVE
-            elif expr.op == "record":
+            elif expr.op in ("record", "watched", "offset"):
                 self._timings[expr] = Timing.DISCRETE
             elif expr.op in ("lag", *lags.READS):
                 self._timings[expr] = max(Timing.LIVE, *map(self.timing, expr.args))

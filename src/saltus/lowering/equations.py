@@ -7,6 +7,7 @@ variables are being made consistent, their equations follow their switches, whic
 They do so by degrees, so that a solution can be followed from one side of a switch to the other.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from saltus.expr.axes import size
 from saltus.expr.functions import where
 from saltus.expr.graph import Expr, t, walk
 from saltus.expr.points import every
-from saltus.expr.switches import abscissae, smoothed
+from saltus.expr.switches import STEPWISE, abscissae, smoothed
 from saltus.expr.transforms import ZERO, rewriter
 from saltus.expr.truths import TRUTHS
 from saltus.kernels.path import STEP
 from saltus.kernels.tables import Equations
 from saltus.lowering.dynamics import Dynamics, Timing, hidden
 from saltus.lowering.flows import THE_STEP, Flow
+from saltus.lowering.hysteresis import Hysteresis
 from saltus.lowering.layout import Layout
 from saltus.lowering.pulses import Pulses, largest
 from saltus.lowering.windows import WindowDraft
@@ -68,7 +70,7 @@ class System:
             dynamics.declare(stage, Timing.LIVE)
         self._held: dict[Expr, Symbol] = {}
         self._originals: dict[Expr, Expr] = {}
-        smooth = rewriter(lambda expr: smoothed(expr, self._hold) if self.dynamics.is_live(expr) else expr)
+        self._hysteresis, smooth = Hysteresis(flows, dynamics), rewriter(self._smoothed)
         smooth_residual = rewriter(
             lambda expr: expr if dynamics.is_static(expr) else smoothed(expr, self._hold_any)
         )
@@ -84,6 +86,8 @@ class System:
         self.pulses = Pulses(set(self.stages.values()), dynamics)
         # A hazard has no name, and has a guard of its own.
         self.sharp = [bool(v.name) and self.pulses.is_sharp(slope) for v, slope in self.derivatives.items()]
+        self.reads_time = any(part is t for part in walk(self.derivatives.values()))
+        self.is_guarded = self.reads_time or any(self.sharp)
         self.settling = hidden({})
         dynamics.declare(self.settling, Timing.LIVE)
         with_past_held = rewriter(lambda expr: self._hold(expr) if expr.op in ("was", "era") else expr)
@@ -99,10 +103,15 @@ class System:
             v: loosened(slope) for v, slope in self.derivatives.items() if v in self.algebraic
         }
 
-    def _hold(self, mode: Expr) -> Expr:
-        return self._hold_any(mode) if self.dynamics.is_live(mode) else mode
+    def _smoothed(self, expr: Expr) -> Expr:
+        """At a kink both branches agree, so only a switch with a step in it has hysteresis."""
+        has_step = expr.op in STEPWISE or expr.op == "where"
+        return smoothed(expr, partial(self._hold, has_step=has_step)) if self.dynamics.is_live(expr) else expr
 
-    def _hold_any(self, mode: Expr) -> Expr:
+    def _hold(self, mode: Expr, has_step: bool = False) -> Expr:
+        return self._hold_any(mode, has_step) if self.dynamics.is_live(mode) else mode
+
+    def _hold_any(self, mode: Expr, has_step: bool = False) -> Expr:
         """Even a mode that only jumps and events change."""
         if self.dynamics.is_static(mode):
             return mode
@@ -114,8 +123,8 @@ class System:
                 held = Symbol("", "variable", source, {})  # its times are known, and need no search
                 switch = Event(at=abscissae(mode.args[1]), effect={held: source}, priority=np.inf)
             else:
-                held = hidden(mode.axes)
-                switch = Event(source != held, {held: source}, priority=np.inf)
+                held, watched = hidden(mode.axes), self._hysteresis.applied(source) if has_step else source
+                switch = Event(watched != held, {held: watched}, priority=np.inf)
             self.dynamics.declare(held, Timing.DISCRETE)
             self._held[mode], self._originals[held] = held, source
             self.switches.append(switch)
@@ -128,6 +137,13 @@ class System:
             parts = zip(exprs, self.derivatives, strict=True)
             return np.concatenate([np.empty(0, int), *(layout.all_slots(expr, v.axes) for expr, v in parts)])
 
+        def small(parts: list[Expr]) -> list[Expr]:
+            return [part for part in parts if size(part.axes) <= most]
+
+        most = MAX_PAIRS + sum(size(variable.axes) for variable in self.derivatives)
+        divisors = small(self.pulses.divisors(self.derivatives.values()))
+        differences = small(self.pulses.differences(self.derivatives.values() if self.is_guarded else ()))
+        layout.apart.update(differences)
         self.slots = {
             "anchor": slots(self.derivatives),
             "since": slots(self.since),
@@ -137,13 +153,10 @@ class System:
         if any(self.sharp):
             for name, limits in (("steepness", self.pulses.steepness), ("exponent", self.pulses.exponent)):
                 self.slots[name] = slots(largest(limits.get(stage, [])) for stage in self.stages.values())
-        most = MAX_PAIRS + len(self.slots["stage"])
-        divisors = [
-            part for part in self.pulses.divisors(self.derivatives.values()) if size(part.axes) <= most
-        ]
-        self.slots["divisors"] = np.concatenate(
-            [np.empty(0, int), *(layout.all_slots(d, d.axes) for d in divisors)]
-        )
+        for name, parts in (("divisors", divisors), ("differences", differences)):
+            self.slots[name] = np.concatenate(
+                [np.empty(0, int), *(layout.all_slots(p, p.axes) for p in parts)]
+            )
         self._settling = layout.first(self.settling) if self.algebraic else 0
         if self.derivatives:
             read = np.concatenate([self.slots["derivative"], self.slots["since"]])
@@ -151,7 +164,6 @@ class System:
 
     def table(self, wiring: Wiring) -> Equations:
         derivative = self.slots["derivative"]
-        reads_time = any(part is t for part in walk(self.derivatives.values()))
         plan = wiring.plan(derivative)
         sizes = np.array([size(v.axes) for v in self.derivatives], int)
         mass = np.repeat([v not in self.algebraic for v in self.derivatives], sizes)
@@ -159,13 +171,15 @@ class System:
         return Equations(
             size=len(derivative),
             plan=plan,
-            forced=reads_time or len(sharp) > 0,
-            timed=reads_time,
+            forced=self.is_guarded,
+            timed=self.reads_time,
             sharp=sharp,
             n_sharp=len(sharp),
             unlimited=self.pulses.unlimited,
             n_divisors=len(self.slots["divisors"]),
             divisor_plan=wiring.plan(self.slots["divisors"]),
+            n_differences=len(self.slots["differences"]),
+            difference_plan=wiring.plan(self.slots["differences"]),
             mass=mass,
             algebraic=not mass.all(),
             settling=self._settling,

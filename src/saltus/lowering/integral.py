@@ -36,7 +36,6 @@ class IntegralDraft:
         self.hazards: dict[Jump, Any] = {}
         self.residue = hidden({})
         self.layout.dynamics.declare(self.residue, Timing.LIVE)
-        self._local = rewriter(self._with_residue)
         self._exprs: list[Expr] = []
         self._slots: list[Any] = []
 
@@ -57,7 +56,8 @@ class IntegralDraft:
         if jump in self.hazards:
             slots = self.hazards[jump][points.flat(jump.axes)]
         else:
-            slots = self.layout.slots(self._local(propensity), points)
+            watched = [part for part in walk([propensity]) if part.op == "watched"]
+            slots = self.layout.slots(rewriter(self._with_residue, watched)(propensity), points)
         self._slots.append(np.broadcast_to(slots, points.count))
         return self._slots[-1]
 

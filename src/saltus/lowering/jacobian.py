@@ -5,7 +5,6 @@ values. A cell that others read becomes an unknown of the linear system, tied to
 own. Elimination then applies the chain rule, and a sum that every equation reads leaves the system sparse.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,26 +12,17 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from saltus.errors import ModelError
-from saltus.expr.derivative import partials
-from saltus.expr.graph import Call, Expr
-from saltus.expr.primitives import PRIMITIVES
-from saltus.expr.transforms import ONE, ZERO
+from saltus.expr.graph import Call
 from saltus.kernels import tables
 from saltus.kernels.steppers.jacobian import FIRST_PARTIAL, MINUS, PLUS, Jacobian
 from saltus.lowering.elimination import pattern
+from saltus.lowering.gradients import GRADIENT, gradient, smooth_inputs
 from saltus.lowering.program import Program
-from saltus.lowering.source import READ, leaf
-from saltus.lowering.templates import Dialect, Formula, Step, Template, added, standing_for, written
+from saltus.lowering.source import leaf
 from saltus.model.symbols import element
 
 MAX_GROUP = 64  # algebraic equations that must be solved together, up to which pivots are exchanged
 NONE = -1
-GRADIENT = Dialect(
-    "(family: int, x: Reals, inputs: Indices, at: int, out: Reals) -> None",
-    READ,
-    "out[at + {place}] = {value}",
-    "return",
-)
 
 
 def jacobian(program: Program) -> tuple[Jacobian, Any]:
@@ -71,7 +61,7 @@ def jacobian(program: Program) -> tuple[Jacobian, Any]:
     )
     varied = tables.Lists.grouping(*_formula_inputs(program, reader, at), len(program.families))
     wanted = {family: varied.row(family).tolist() for family in np.flatnonzero(varied.lengths()).tolist()}
-    formulas = {family: _gradient(program.families[family], inputs) for family, inputs in wanted.items()}
+    formulas = {family: gradient(program.families[family], inputs) for family, inputs in wanted.items()}
     return table, leaf(formulas, GRADIENT) if formulas else None
 
 
@@ -94,7 +84,7 @@ def _dependences(program: Program) -> tuple[Any, Any]:
         if isinstance(kind, Call):  # a difference quotient moves every use of a slot at once
             smooth[own[np.unique([reader[own], read[own]], axis=1, return_index=True)[1]]] = True
         else:
-            smooth[own] = np.isin(place[own], list(_smooth_inputs(kind)[-1]))
+            smooth[own] = np.isin(place[own], list(smooth_inputs(kind)[-1]))
     varies = np.zeros(cells.size, bool)
     varies[program.equations.stage] = True
     while not varies[reached := reader[smooth & varies[read]]].all():
@@ -139,51 +129,3 @@ def _higher_index(program: Program, equation: int) -> ModelError:
         "has no algebraic variable left to determine, so the system's index is above 1. Differentiate that "
         "constraint until it holds one, or remove an equation that repeats another."
     )
-
-
-def _partials(shape: Template, step: int) -> list[tuple[int, Expr]]:
-    """A step's derivatives by earlier ones. Tables have none: the equations hold their segments."""
-    op, args = shape[step]
-    if op not in PRIMITIVES:
-        return []
-    found = partials(op, *map(standing_for, (step, *args)))
-    return [(arg, partial) for arg, partial in zip(args, found, strict=True) if partial is not ZERO]
-
-
-def _smooth_inputs(shape: Template) -> list[set[int]]:
-    """For each step, the inputs by which it has a derivative."""
-    found: list[set[int]] = []
-    for step, (op, args) in enumerate(shape):
-        found.append(set(args if op == "input" else ()).union(*(found[a] for a, _ in _partials(shape, step))))
-    return found
-
-
-def _gradient(shape: Template, wanted: Any) -> Formula:
-    """A formula's derivatives by these inputs, by reverse accumulation."""
-    steps = list(shape)
-
-    @cache
-    def emit(op: str, *args: Any) -> int:
-        steps.append(Step(op, args))
-        return len(steps) - 1
-
-    varies = [not inputs.isdisjoint(wanted) for inputs in _smooth_inputs(shape)]
-    terms, results = {len(shape) - 1: [written(ONE, emit)]}, {}
-    for step in reversed(range(len(shape))):
-        if step in terms:
-            weight = added(terms[step], emit)
-            if shape[step].op == "input":
-                results[FIRST_PARTIAL + shape[step].args[0]] = weight
-            for arg, partial in _partials(shape, step):
-                if varies[arg]:  # a branch that is not taken may have no derivative
-                    terms.setdefault(arg, []).append(
-                        weight
-                        if partial is ONE
-                        else emit(
-                            "where",
-                            weight,
-                            emit("multiply", weight, written(partial, emit)),
-                            written(ZERO, emit),
-                        )
-                    )
-    return Formula(tuple(steps), results)

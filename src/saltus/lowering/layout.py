@@ -1,5 +1,6 @@
 """Gives every number of a model a slot, and turns array expressions into blocks of cells."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,12 @@ class Layout:
         blocks: the cells that kernels compute.
         constants: how to fill in the other slots before a path starts.
         drawn: the symbols whose initial values are random, and those values.
+        apart: parts of formulas that must have cells of their own.
         records: what RECORD cells keep, at which flat positions, and the first of those cells.
+        watch: gives a `watched` comparison its windows, and returns the first of their cells.
     """
+
+    watch: Callable[[Expr, Points], int]
 
     def __init__(self, dynamics: Dynamics) -> None:
         self.dynamics = dynamics
@@ -39,6 +44,7 @@ class Layout:
         self.blocks: list[Block] = []
         self.constants = Constants()
         self.records: list[tuple[Expr, Any, int]] = []
+        self.apart: set[Expr] = set()
         self.drawn: dict[Symbol, Expr] = {}
         self._first: dict[Any, int] = {
             ONE: tables.ONE,
@@ -212,6 +218,10 @@ class Layout:
         return first
 
     def _cells(self, expr: Expr, points: Points) -> int:
+        if expr.op == "watched":
+            return self.watch(expr, points)
+        if expr.op == "offset":
+            return self._allocate(points.count)
         timing = self.dynamics.timing(expr)
         kind: Any
         if is_formula(expr):
@@ -234,7 +244,7 @@ class Layout:
         """Constants, and what many elements share at one time, are computed once and not in each cell."""
         timing = self.dynamics.timing
         shared = timing(part) == Timing.LIVE and size(part.axes) < size(formula.axes)
-        return shared or timing(part) == Timing.STATIC != timing(formula)
+        return shared or part in self.apart or timing(part) == Timing.STATIC != timing(formula)
 
     def _table(self, table: Expr) -> int:
         """The first of a table's slots, which are consecutive."""

@@ -102,7 +102,7 @@ def _pack(
     channels = pack_channels(wiring, coefficient, owner, partner)
 
     thinned, envelopes = draft.rows("window", np.int32)
-    windows = rules.windows.table(wiring, thinned, envelopes)
+    windows = rules.windows.table(wiring, thinned, envelopes, draft.number)
     serves, window = np.zeros(layout.size, np.int32), np.zeros(draft.size, np.int32)
     serves[windows.cell] = np.arange(windows.size)
     window[thinned] = serves[envelopes]

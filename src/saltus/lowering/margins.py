@@ -33,5 +33,5 @@ def with_margins(condition: Expr, dynamics: Dynamics) -> Expr:
             return expr.with_args([node("margin", expr.args, MARGIN)])
         return expr.with_args([node("margin", (expr.args[0] - expr.args[1],), MARGIN), ZERO])
 
-    past = [part for part in walk([condition]) if part.op in (*READS, "external")]
+    past = [part for part in walk([condition]) if part.op in (*READS, "external", "watched", "offset")]
     return condition if is_noisy(condition) else rewriter(rule, keep=past)(condition)

@@ -103,7 +103,10 @@ class Program:
 
     def formulas_under(self, windows: Longs) -> set[int]:
         """The families of these windows' cells that are generated code."""
-        families = set(self.cells.family[self.windows.plan.pairs(windows)[1]].tolist())
+        return self._formulas(self.windows.plan.pairs(windows)[1])
+
+    def _formulas(self, cells: Indices) -> set[int]:
+        families = set(self.cells.family[cells].tolist())
         return {family for family in families if family >= 0 and not isinstance(self.families[family], Call)}
 
     def enclosed_families(self) -> set[int]:
@@ -114,7 +117,8 @@ class Program:
         )
         if self.diffusions.enclosed:
             enclosed = np.append(enclosed, self.diffusions.window)
-        return self.formulas_under(np.union1d(enclosed, self.guarded_windows()))
+        margins = self.windows.own_plan.pairs(np.flatnonzero(windows.sense))[1]
+        return self.formulas_under(np.union1d(enclosed, self.guarded_windows())) | self._formulas(margins)
 
     def lazy_families(self) -> set[int]:
         return set(self.cells.family[self.cells.flags & tables.LAZY > 0].tolist())

@@ -99,6 +99,16 @@ class Pulses:
         )
         return [below for below in dict.fromkeys(found) if self._moves(below) and self._is_linear(below)]
 
+    def differences(self, slopes: Iterable[Expr]) -> list[Expr]:
+        """The sums of several moving terms under a root or a quotient, which may be far below those terms."""
+        singular = (part for part in walk(slopes) if part.op in ("divide", "saturate", "power", *_ROOTS))
+        under = [arg for part in singular for arg in part.args[part.op == "divide" :]]
+        return [part for part in walk(under, set(self.stages)) if self._moving_terms(part) > 1]
+
+    def _moving_terms(self, expr: Expr) -> int:
+        moving = sum(map(self.dynamics.is_live, expr.args))
+        return {"add": moving, "subtract": moving, "sum": 2 * moving}.get(expr.op, 0)
+
     def _variable(self, expr: Expr) -> Expr | None:
         """The one stage, or selection from one, that an expression reads."""
         found = {part for part in walk([expr]) if base(part) in self.stages}

@@ -13,6 +13,7 @@ from saltus.kernels.path import ENVELOPE, HELD, OWN_BOUND
 from saltus.lowering.draft import Draft
 from saltus.lowering.dynamics import Timing
 from saltus.lowering.flows import is_noisy
+from saltus.lowering.hysteresis import Hysteresis
 from saltus.lowering.integral import IntegralDraft
 from saltus.lowering.layout import Layout
 from saltus.lowering.templates import Step
@@ -25,12 +26,17 @@ PRODUCT = (Step("input", (0,)), Step("input", (1,)), Step("multiply", (0, 1)))
 
 
 class Rates:
-    def __init__(self, layout: Layout, draft: Draft, windows: WindowDraft, thinned: bool) -> None:
+    def __init__(
+        self, layout: Layout, draft: Draft, windows: WindowDraft, thinned: bool, hysteresis: Hysteresis
+    ) -> None:
+        self.hysteresis = hysteresis
         self.layout, self.draft, self.windows, self.dynamics = layout, draft, windows, layout.dynamics
         self.thinned, self.integral = thinned, IntegralDraft(windows)
 
     def add(self, jump: Jump, channels: Any, points: Points) -> None:
         rate = self.dynamics.prepared(jump.rate)
+        if jump not in self.integral.hazards:  # whose comparisons are switches of their equations
+            rate = self.hysteresis.applied(rate)
         steady, live = separate(rate, lambda part: self.dynamics.timing(part) <= Timing.DISCRETE)
         integrated = live is not ONE and self.integral.takes(jump)
         for which, terms in self.merged(jump.reactants if jump.mass_action else (), points):

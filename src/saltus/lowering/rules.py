@@ -11,12 +11,11 @@ from saltus.expr.points import Points, every
 from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, increment
 from saltus.kernels import tables
-from saltus.kernels.path import CONDITION
 from saltus.lowering.draft import Draft
 from saltus.lowering.dynamics import Timing
 from saltus.lowering.flows import Flow
+from saltus.lowering.hysteresis import Hysteresis
 from saltus.lowering.layout import Layout
-from saltus.lowering.margins import with_margins
 from saltus.lowering.rates import Rates
 from saltus.lowering.undecided import observed_slots, switching
 from saltus.lowering.windows import WindowDraft
@@ -34,7 +33,10 @@ class Rules:
     def __init__(self, layout: Layout, flows: dict[Symbol, Flow], thinned: bool) -> None:
         self.layout, self.flows, self.prepared = layout, flows, layout.dynamics.prepared
         self.draft, self.windows = Draft(), WindowDraft(layout)
-        self.rates = Rates(layout, self.draft, self.windows, thinned)
+        self.hysteresis = Hysteresis(flows, layout.dynamics)
+        self.rates = Rates(
+            layout, self.draft, self.windows, thinned, Hysteresis(flows, layout.dynamics, "rate")
+        )
         self.firings: dict[Rule, tuple[Any, Points]] = {}
         self.timers: list[tuple[int, Event]] = []
         self.triggers: list[tuple[Any, Any]] = []
@@ -79,14 +81,13 @@ class Rules:
         if event.condition is None:
             self.timers.append((triggers[0], event))
             return
-        if not flags & tables.SILENT:
-            self._refuse_coincidences(event.condition)
         condition = self.prepared(_from_the_right(event.condition))
-        condition = switching(condition, event.effect) if flags & tables.SILENT else condition
-        if self.layout.dynamics.is_live(condition):
-            truth = self.windows.add(CONDITION, with_margins(condition, self.layout.dynamics), points)
+        if flags & tables.SILENT:
+            condition = switching(condition, event.effect)
         else:
-            truth = self.layout.slots(condition, points)
+            self._refuse_coincidences(event.condition)
+            condition = self.hysteresis.applied(condition)
+        truth = self.windows.condition(condition, points, triggers)
         first = self.layout.add(tables.TRIGGER, Timing.DISCRETE, points.count, [truth])
         self.layout.constants.give(first, np.full(points.count, float(not event.at_start)))
         self.triggers.append((first + np.arange(points.count), triggers))

@@ -7,21 +7,23 @@ import numpy as np
 
 from saltus.errors import ModelError
 from saltus.expr.axes import size
-from saltus.expr.graph import Expr, walk
+from saltus.expr.graph import Expr, node, walk
 from saltus.expr.points import SCALAR, Points, every
 from saltus.kernels import tables
 from saltus.kernels.path import CONDITION, NOISE_STEP, WindowTable
 from saltus.kernels.tables import Lists
 from saltus.lowering.draft import Draft
 from saltus.lowering.dynamics import Timing
+from saltus.lowering.hysteresis import SENSES
 from saltus.lowering.layout import Layout
-from saltus.lowering.margins import MARGIN
+from saltus.lowering.margins import MARGIN, with_margins
 from saltus.lowering.wiring import Wiring
 
 
 class WindowDraft:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.draft = layout, Draft()
+        layout.watch = self._watch
         self._shared: dict[Expr, Any] = {}
         self.singular: list[Any] = []  # the cells of envelopes that may find no bound, and of their stand-in
 
@@ -38,6 +40,33 @@ class WindowDraft:
         total = self.layout.add(tables.SUM, Timing.LIVE, 1, list(terms))
         known = [call.detail.resolution for call in self._calls(exprs) if call.detail.resolution]
         return self._add(kind, [total], SCALAR, min(known, default=np.inf))[0]
+
+    def condition(self, condition: Expr, points: Points, triggers: Any) -> Any:
+        """The slots that hold the truth of these events' prepared condition."""
+        first, dynamics = self.draft.size, self.layout.dynamics
+        if not (condition.op == "watched" or dynamics.is_live(condition)):
+            truth, own = self.layout.slots(condition, points), 0
+        elif condition.op == "watched":
+            truth, own = self._watch(condition, points) + np.arange(points.count), points.count
+        else:
+            truth, own = self.add(CONDITION, with_margins(condition, dynamics), points), points.count
+        self.draft.add("triggers", np.arange(first, self.draft.size - own), triggers[:1] + 1, 0)
+        self.draft.add("triggers", np.arange(self.draft.size - own, self.draft.size), triggers[:own] + 1, 1)
+        return truth
+
+    def _watch(self, watched: Expr, points: Points) -> int:
+        """The offset goes with a side that moves, so that it is in no cell that jumps keep up to date."""
+        (comparison,), dynamics = watched.args, self.layout.dynamics
+        (a, b), offset = comparison.args, node("offset", (watched,), self.draft.size)
+        shifted = comparison.with_args([a - offset, b] if dynamics.is_live(a) else [a, b - -offset])
+        columns = [
+            self.layout.slots(part, points) for part in (with_margins(shifted, dynamics), a - b, offset)
+        ]
+        cells = self._add(CONDITION, columns, points, np.inf)
+        self.draft.add(
+            "senses", np.arange(self.draft.size - len(cells), self.draft.size), SENSES[comparison.op]
+        )
+        return self.layout.size - len(cells)
 
     def _add(self, kind: int, columns: list[Any], points: Points, resolution: float) -> Any:
         first = self.layout.add(tables.WINDOW, Timing.DISCRETE, points.count, columns)
@@ -69,11 +98,12 @@ class WindowDraft:
                 )
         return min((call.detail.resolution for call in calls), default=np.inf)
 
-    def table(self, wiring: Wiring, thinned: Any, cells: Any) -> WindowTable:
-        """The kernels' table, given the thinned channels and the cell of each one's window."""
+    def table(self, wiring: Wiring, thinned: Any, cells: Any, numbers: Any) -> WindowTable:
+        """The kernels' table, given the thinned channels, their windows' cells, and each action's number."""
         count = self.draft.size
         kind, cell, source, resolution = self.draft.by_action("windows", np.int32, np.int32, np.int32, float)
         (own,) = self.draft.lists("own")
+        trigger, private = self.draft.by_action("triggers", np.int32, np.uint8)
         plan = wiring.plans((np.arange(count), source), count)
         planner, planned = plan.pairs()
 
@@ -95,6 +125,9 @@ class WindowDraft:
             own=own,
             own_plan=wiring.plans(own.pairs(), count),
             margins=Lists.grouping(planner[fitted], planned[fitted], count),
+            sense=self.draft.by_action("senses", float)[0],
+            trigger=np.append(-1, numbers)[trigger],
+            private=private,
             resolution=resolution,
             moving=moving,
             noisy=noisy,

@@ -41,9 +41,6 @@ def mean_field(model: Model) -> Model:
     outputs = {name: real.unscaled(name, expr) for name, expr in model.outputs.items()}
     result = Model(*map(real.symbol, model.symbols.values()), **rules)
     result.replaced_jumps = (*model.replaced_jumps, *jumps)
-    result.magnitudes = {
-        name: size / model.molecules_per_unit.get(name, 1) for name, size in model.magnitudes.items()
-    }
     return result.with_outputs(outputs, model.saved_names())
 
 

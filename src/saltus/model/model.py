@@ -28,7 +28,6 @@ class Model:
         saved: the names that `solve` saves by default; None for every species and variable.
         values: what `with_values` has set, by symbol.
         molecules_per_unit: for each amount that a file has in another unit than molecules, that unit.
-        magnitudes: the typical size of each of a file's variables. One below 1 scales `atol`.
     """
 
     replaced_jumps: tuple[str, ...] = ()  # the names of those whose mean field this is
@@ -38,7 +37,6 @@ class Model:
         self.saved: tuple[str, ...] | None = None
         self.values: dict[Symbol, Any] = {}
         self.molecules_per_unit: dict[str, float] = {}
-        self.magnitudes: dict[str, float] = {}
         self.rules: dict[str, Rule] = {}
         self._listed: tuple[Symbol, ...] = ()
         self._add(parts, named)

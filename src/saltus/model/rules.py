@@ -201,6 +201,7 @@ class Event(Rule):
             raise ModelError("Give an event exactly one of a condition, at= and every=.")
         if isinstance(condition, Mapping):
             raise ModelError("An event's first argument is its condition. Give the new values as effect=.")
+        require_plain(every, "every")
         if every is not None and not (isinstance(every, Real) and 0 < every < np.inf):
             raise ModelError(
                 f"every={every!r} must be a positive number. For a period T that is a symbol, use the "

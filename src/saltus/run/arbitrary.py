@@ -47,7 +47,7 @@ def make_precise(batch: Batch, plan: Plan) -> None:
     motion, size = path.motion, program.equations.size
     nodes = max(int(-NODES_PER_DIGIT * np.log10(float(motion.least_rtol))), FEWEST_NODES)
     if size:
-        motion.stepper = _collocation(nodes, size)
+        motion.stepper, motion.floors.unit = _collocation(nodes, size), +mp.eps * 2**GUARD_BITS
         motion.stride, motion.dense = nodes + 1, np.zeros(size * (nodes + 1))
     if "integral" in vars(path):
         path.integral.series = adopt(chebyshev.series(nodes))

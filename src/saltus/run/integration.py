@@ -40,7 +40,7 @@ def chosen(variable_rate: Any, method: str) -> str:
 def equip(path: Path, program: Program) -> None:
     """Give a new path its state."""
     if len(program.guarded_windows()):
-        path.windows.radius = np.zeros(program.cells.size)
+        path.windows.radius, path.windows.spread = np.full((2, program.cells.size), [[0], [np.inf]])
     if most := program.windows.margins.lengths().max():
         path.margins = Margins(series=chebyshev.series(NODES), samples=np.zeros(most * SAMPLES))
     for window in np.flatnonzero(program.windows.kind == INTEGRAL):
@@ -59,7 +59,7 @@ def _adopt_hazards(path: Path, program: Program) -> None:
     readings = inputs.items[inputs.start[program.varying.source + 1] - 1]
     path.integral.hazards = hazards = program.cells.serves[readings]
     motion.rtol[hazards] = np.clip(LEAST_RTOL, motion.least_rtol / MAX_OVERSHOOT, motion.least_rtol)
-    motion.atol[hazards] = motion.least_atol
+    motion.floors.given[hazards], motion.floors.share[hazards] = motion.least_atol, 0.0
 
 
 def link(path: Path, program: Program) -> None:

@@ -29,7 +29,7 @@ from saltus.run import history, options
 from saltus.run.buffers import make_room
 from saltus.run.callbacks import Callback, listed
 from saltus.run.failures import failure
-from saltus.run.motion import ATOL, RTOL, Stepping
+from saltus.run.motion import RTOL, Stepping
 from saltus.run.pace import Pace
 from saltus.run.plan import Plan
 
@@ -56,7 +56,7 @@ class Integrator:
         variable_rate: str = "auto",
         stepper: str = "auto",
         rtol: Any = RTOL,
-        atol: Any = ATOL,
+        atol: Any = None,
         max_step: float | None = None,
         tstops: Any = (),
         callbacks: Any = (),

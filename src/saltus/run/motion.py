@@ -7,58 +7,71 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.errors import ModelError
-from saltus.kernels.path import Bounds, Motion
+from saltus.expr.inputs import require_plain
+from saltus.kernels.dense import TINY
+from saltus.kernels.path import Bounds, Floors, Motion
 from saltus.kernels.steppers import STEPPERS
 from saltus.kernels.structs import Reals
 from saltus.lowering.program import Program
 from saltus.model.model import Model
 from saltus.run import options, steppers
 
-RTOL, ATOL = 1e-8, 1e-10
+RTOL = 1e-8
+NEGLIGIBLE = 0.01  # times rtol: the share of a variable's scale that stands in for an atol
+HAZARD_ATOL = 1e-10  # the integral of a rate has no unit
+ROUNDING = 10 * np.finfo(float).eps  # allowed for each operation, since error estimates magnify it
 LEAST_RTOL = 10 * np.finfo(float).eps
 
 
 class Stepping(NamedTuple):
     stepper: str = "auto"
     rtol: Any = RTOL
-    atol: Any = ATOL
+    atol: Any = None
     max_step: float | None = None
 
     def checked(self, model: Model, precise: bool) -> "Stepping":
         options.one_of("stepper", self.stepper, STEPPERS)
         for name, given, least in (
-            ("rtol", self.rtol, 1e-300 if precise else LEAST_RTOL),
-            ("atol", self.atol, 1e-300),
+            ("rtol", self.rtol, TINY if precise else LEAST_RTOL),
+            ("atol", {} if self.atol is None else self.atol, TINY),
         ):
             for value in _values(given):
+                require_plain(value, name)
                 if not (isinstance(value, Real) and least <= float(value) < np.inf):
                     raise ModelError(f"{name}={value!r} must be a finite number of at least {least:.2g}.")
+        require_plain(self.max_step, "max_step")
         if self.max_step is not None and not (isinstance(self.max_step, Real) and self.max_step > 0):
             raise ModelError(f"max_step={self.max_step!r} must be a positive time, or None.")
-        atol = _by_name(self.atol, model)
-        if small := {name: size for name, size in model.magnitudes.items() if size < 1}:
-            named, unit = (atol, ATOL) if isinstance(atol, Mapping) else ({}, atol)
-            atol = {name: unit * small.get(name, 1) for name in model.symbols} | dict(named)
-        return self._replace(rtol=_by_name(self.rtol, model), atol=atol)
+        return self._replace(rtol=_by_name(self.rtol, model), atol=_by_name(self.atol, model))
+
+    def least_atol(self, default: float) -> float:
+        return min(_values(self.atol), default=None) or default
 
     def motion(self, program: Program) -> Motion:
         equations, size = program.equations, program.equations.size
         motion = Motion(
             equations=equations,
             least_rtol=min(_values(self.rtol), default=RTOL),
-            least_atol=min(_values(self.atol), default=ATOL),
+            least_atol=self.least_atol(HAZARD_ATOL),
             max_step=np.inf if self.max_step is None else self.max_step,
         )
         if size:
-            for name in ("y", "y_end", "slope", "slope_end", "error"):
+            for name in ("y", "y_end", "slope", "slope_end", "error", "atol", "negligible", "exact"):
                 setattr(motion, name, np.zeros(size))
             motion.divisors = np.zeros(equations.n_divisors)
             motion.kept = Bounds(**{name: np.full(size, np.nan) for name in Bounds.fields})
             motion.stepper = steppers.build(program, self.stepper)
             motion.stride = steppers.degree(motion.stepper) + 1
             motion.dense = np.zeros(size * motion.stride)
-            motion.rtol, motion.atol = _spread(self.rtol, RTOL, program), _spread(self.atol, ATOL, program)
+            motion.rtol = _spread(self.rtol, RTOL, program)
+            motion.floors = _floors(_spread(self.atol or 0.0, 0.0, program), motion.rtol, program)
         return motion
+
+
+def _floors(given: Reals, rtol: Reals, program: Program) -> Floors:
+    vectors = {name: np.zeros(len(given)) for name, hint in Floors.fields.items() if hint == Reals}
+    vectors |= {"given": given, "share": NEGLIGIBLE * rtol * (given == 0)}
+    return Floors(unit=ROUNDING, wanted=program.equations.algebraic, opaque=program.calls_out, **vectors)
 
 
 def _by_name(tolerance: Any, model: Model) -> Any:

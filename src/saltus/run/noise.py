@@ -18,7 +18,7 @@ CHANGE = 0.02  # the step times the drift's slope
 FLOOR = 1e-5  # of the span, or of 1 if that is less: the shortest step that a rough coefficient can ask for
 
 
-def attach(path: Path, program: Program, method: str, t0: float) -> None:
+def attach(path: Path, program: Program, method: str, t0: float, atol: float) -> None:
     """Give a new path its Noise."""
     table, motion = program.diffusions, path.motion
     if table.general and not table.enclosed and motion.max_step == np.inf:
@@ -43,7 +43,7 @@ def attach(path: Path, program: Program, method: str, t0: float) -> None:
         floor=FLOOR * min(path.t1 - t0, 1.0),
         max_step=motion.max_step,
         rtol=motion.least_rtol,
-        atol=motion.least_atol,
+        atol=atol,
         **{name: np.zeros(table.size) for name, hint in Noise.fields.items() if hint == Reals},
     )
     noise.signs, noise.ratio = np.zeros(table.sources), np.zeros(len(table.tie_signs))

@@ -16,7 +16,6 @@ from saltus.kernels.structs import Longs, Reals
 from saltus.model.model import Model
 from saltus.model.rules import ODE, Rule
 from saltus.model.symbols import RESERVED, Symbol
-from saltus.times import refuse_calendar_time
 
 LARGEST = 2**63 - 1
 DRAWN_SEEDS = 2**53  # a float holds any seed below this, and R reads attributes as floats
@@ -56,8 +55,6 @@ def model(given: Any) -> Model:
 
 def span(given: Any) -> tuple[float, float]:
     ends = tuple(given) if np.iterable(given) else ()
-    for end in ends:
-        refuse_calendar_time(end, "The span")
     require_plain(given, "The span")
     if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -np.inf < ends[0] < ends[1]:
         raise ModelError(f"The span {given!r:.80} must be two times (t0, t1), with t0 finite and before t1.")
@@ -78,12 +75,8 @@ def times(t_eval: Any, t0: float, t1: float) -> Reals:
         if t1 == np.inf:
             raise ModelError('An infinite span needs t_eval: a list of times, or "jumps".')
         return _even_times(t0, t1).copy()
-    for time in t_eval[-1:] if isinstance(t_eval, list | tuple) else [t_eval]:  # pandas' have a `unit` too
-        refuse_calendar_time(time, "t_eval")
     given = np.atleast_1d(as_array(t_eval, "t_eval"))
     if given.dtype.kind not in "iuf" or given.ndim != 1 or not np.isfinite(given).all():
-        for time in given.flat:
-            refuse_calendar_time(time, "t_eval")
         raise ModelError(f't_eval={t_eval!r:.80} must be a list of finite times, or "jumps".')
     given = given.astype(float)
     if len(steps := np.flatnonzero(np.diff(given) <= 0)):

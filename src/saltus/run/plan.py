@@ -11,6 +11,7 @@ from saltus.kernels import tables
 from saltus.kernels.actions import SPENT_EPOCH
 from saltus.kernels.agenda import TICK_ROUNDING, keep_agenda, listed_rounding
 from saltus.kernels.contest import contest
+from saltus.kernels.dense import TINY
 from saltus.kernels.ensemble import IDLE
 from saltus.kernels.native import bind
 from saltus.kernels.path import CONDITION, ENVELOPE, NOISE_STEP, STEP, Output, Path
@@ -130,7 +131,7 @@ class Plan:
         if stepping or program.request.everything or program.request.record or program.is_involved:
             involve(path, program, self.stepping, self.stops)
         if program.diffusions.size:
-            noise.attach(path, program, self.method, self.t0)
+            noise.attach(path, program, self.method, self.t0, self.stepping.least_atol(TINY))
         return self.linked(path)
 
     def linked(self, path: Path) -> Path:
@@ -174,7 +175,7 @@ class Plan:
         is_quiet = (windows.kind == ENVELOPE) & (path.x[windows.cell] != 0)
         return (
             not (heeded.any() and CONDITION in windows.kind)
-            and (is_quiet | np.isin(windows.kind, (STEP, NOISE_STEP, CONDITION))).all()
+            and (is_quiet | np.isin(windows.kind, (STEP, NOISE_STEP)) | (windows.trigger >= 0)).all()
         )
 
     def just_after(self, times: Any, pausing: bool = False) -> Any:

@@ -12,7 +12,7 @@ from saltus.run import options, precision
 from saltus.run.callbacks import listed
 from saltus.run.device import check_cuda
 from saltus.run.dispatch import checked_workers, cut, dispatch, is_client
-from saltus.run.motion import ATOL, RTOL, Stepping
+from saltus.run.motion import RTOL, Stepping
 from saltus.run.plan import Plan
 from saltus.run.progress import compile_notice
 from saltus.run.results import Results
@@ -33,7 +33,7 @@ def solve(
     variable_rate: str = "auto",
     stepper: str = "auto",
     rtol: Any = RTOL,
-    atol: Any = ATOL,
+    atol: Any = None,
     max_step: float | None = None,
     tstops: Any = (),
     dtype: Any = np.float64,
@@ -65,7 +65,7 @@ def solve(
         variable_rate: how rates that vary between jumps are treated.
         stepper: how differential equations are advanced. Naming one also turns off closed forms.
         rtol: their relative tolerance: a number, or {variable's name: number}.
-        atol: their absolute tolerance, likewise.
+        atol: an absolute tolerance, likewise. Without one, errors are relative to each variable's own size.
         max_step: the longest step.
         tstops: times that no step, and no bound's window, spans.
         dtype: np.float32 stores results in half the space; mpmath.mpf runs in mpmath's working precision.

@@ -7,12 +7,13 @@ import numpy as np
 
 from saltus.errors import ModelError
 from saltus.kernels.native import bind
-from saltus.kernels.path import Path
-from saltus.kernels.steppers import STEPPERS, TABLEAUS, choice, collocation, radau, taylor
+from saltus.kernels.path import Floors, Path
+from saltus.kernels.steppers import STEPPERS, TABLEAUS, choice, collocation, radau, rounding, taylor
 from saltus.kernels.steppers.choice import AUTOMATIC, IMPLICIT, READY, REFUSED, WANTED, Choice
 from saltus.kernels.steppers.delayed import remembering_step
-from saltus.kernels.steppers.jacobian import linear
+from saltus.kernels.steppers.jacobian import FIRST_PARTIAL, linear
 from saltus.lowering.derived import per_program
+from saltus.lowering.gradients import rounding_leaf
 from saltus.lowering.program import Program
 from saltus.lowering.series import Unsuitable, series
 from saltus.lowering.stages import stages, stages_leaf
@@ -37,7 +38,7 @@ def build(program: Program, name: str) -> Choice:
     if program.equations.algebraic and setting != IMPLICIT:
         raise ModelError(f'stepper={name!r} cannot solve an algebraic equation. Use "auto" or "radau".')
     slopes = np.zeros(max(tableau.stages for tableau in TABLEAUS) * program.equations.size)
-    state = Choice(setting=setting, tableaus=TABLEAUS, k=slopes)
+    state = Choice(setting=setting, tableaus=TABLEAUS, k=slopes, direction=np.zeros(program.equations.size))
     if setting == IMPLICIT:
         state.supply = WANTED
     if "taylor" in allowed:
@@ -54,6 +55,8 @@ def degree(state: Choice) -> int:
 
 def link(path: Path, program: Program) -> None:
     """Give a path its functions, and the implicit method if it has asked for that."""
+    if (floors := path.motion.floors).wanted:
+        _link_rounding(floors, program)
     if program.request.precise:
         path.step = collocation.step
         return
@@ -76,6 +79,20 @@ def link(path: Path, program: Program) -> None:
         state.implicit = radau.radau(linear(table, program.cells), stages(program), program.equations.size)
     state.implicit.system.leaf, state.implicit.stages.leaf = leaf, for_stages
     state.implicit_attempt, state.supply = bind(radau.attempt), READY
+
+
+def _link_rounding(floors: Floors, program: Program) -> None:
+    formulas, leaf = _rounding(program)
+    if "rounding" not in vars(floors):
+        sizes, partials = (
+            np.zeros(program.cells.size),
+            np.zeros(FIRST_PARTIAL + len(program.cells.inputs.items)),
+        )
+        floors.rounding = rounding.Rounding(sizes=sizes, partials=partials, formulas=formulas)
+    floors.rounding.leaf, floors.measure = leaf, bind(rounding.measure)
+
+
+_rounding = per_program(rounding_leaf)
 
 
 @per_program

@@ -13,7 +13,6 @@ from saltus.formats.sbml.constraints import with_solved_starts
 from saltus.formats.sbml.document import read_document
 from saltus.formats.sbml.events import events
 from saltus.formats.sbml.index import Index, stated
-from saltus.formats.sbml.magnitudes import magnitudes
 from saltus.formats.sbml.reactions import Reactions
 from saltus.formats.sbml.scope import Scope
 from saltus.formats.sbml.units import Units
@@ -56,7 +55,6 @@ def read_sbml(
     model.molecules_per_unit = {
         index.public(name): scale.detail for name in index.species if (scale := scope.scale(name)) is not ONE
     }
-    model.magnitudes = magnitudes(scope)
     outputs = {
         index.public(name): value
         for name, value in values.items()

@@ -20,6 +20,7 @@ from saltus.kernels.tables import START
 DEVIATIONS = 3.0  # how far the noise could take a variable
 SAFETY, MAX_SHRINK, MAX_GROWTH = 0.85, 0.1, 2.0
 FEWEST_FLOATS = 8  # that a step may span
+FAINT, CANCELLED = 1e-10, 1e-6  # shares of a variable's peak, and of the bounds on its drift's motion
 QUIET = 0.5  # the share of its peak below which a diffusion counts as passing through zero
 
 
@@ -62,6 +63,7 @@ def _excess(path: Path, noise: Noise, end: float, deviations: float) -> float:
         tolerance = noise.atol + noise.rtol * size
         of_drift = (high[table.drift[i]] - low[table.drift[i]]) * length
         of_diffusion = (high[table.diffusion[i]] - low[table.diffusion[i]]) * root
+        is_faint = max(size, a * length) <= FAINT * noise.peak[i] + CANCELLED * of_drift
         if deviations:
             allowed = 2 * (
                 change * deviations * usual_b * root + rough * (a if usual_b else usual_a) * length
@@ -76,8 +78,9 @@ def _excess(path: Path, noise: Noise, end: float, deviations: float) -> float:
             of_drift /= change * motion + tolerance
             of_diffusion /= (2 * change * b + rough * (usual_b - b)) * root + tolerance
         # A coefficient that jumps, or leaves its domain, would stall the path if there were no floor.
-        if not of_drift < np.inf:
-            of_drift, of_diffusion = 0.0, np.inf
+        # So would a variable that leaves zero at rest, that vanishes, or whose drift is only rounding.
+        if is_faint or not of_drift < np.inf:
+            of_drift, of_diffusion = 0.0, m.maximum(of_drift, of_diffusion)
         worst = max(worst, max(of_drift, m.minimum(length / noise.floor, _or_infinite(of_diffusion))))
     return worst
 

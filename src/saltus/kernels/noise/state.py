@@ -65,6 +65,7 @@ class Noise(Struct):
     diffusion: Reals
     drift_energy: Reals  # the integral of its square
     diffusion_peak: Reals
+    peak: Reals  # of the variable itself
     # Working space of the scheme.
     signs: Reals  # by source
     shock: Reals

@@ -84,6 +84,7 @@ def _set_out(path: Path, noise: Noise) -> None:
         noise.y[i] = x[table.stage[i]]
         a, b = noise.drift[i], abs(noise.diffusion[i])
         noise.drift_energy[i] = 0.0 if first else noise.drift_energy[i] + a * a * lasted
+        noise.peak[i] = max(0.0 if first else noise.peak[i], abs(noise.y[i]))
         noise.diffusion_peak[i] = 0.0 if first else max(noise.diffusion_peak[i], b)
     if first:
         for at in range(table.ties.start[table.size]):

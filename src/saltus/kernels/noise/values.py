@@ -98,10 +98,16 @@ def _enclose_formula(noise: Noise, i: int, first: float, last: float) -> tuple[f
     last_base, last_gain, late = parts(noise, i, last)
     least, most = enclose_wiener(noise, i, early, late)
     curl, bulge = noise.curl[i], abs(noise.bend[i]) * (last - first) * (last - first) / 4
-    gentle = min(gain, last_gain) + min(curl * least, curl * most)
-    steep = max(gain, last_gain) + max(curl * least, curl * most)
-    p, q, r, s = gentle * least, gentle * most, steep * least, steep * most
-    return (
-        min(base, last_base) - bulge + min(min(p, q), min(r, s)),
-        max(base, last_base) + bulge + max(max(p, q), max(r, s)),
+    low, high = _enclose_parabola(gain, curl, least, most)
+    last_low, last_high = _enclose_parabola(last_gain, curl, least, most)
+    return min(base, last_base) - bulge + min(low, last_low), max(base, last_base) + bulge + max(
+        high, last_high
     )
+
+
+@inline
+def _enclose_parabola(gain: float, curl: float, least: float, most: float) -> tuple[float, float]:
+    """The exact range of (gain + curl w) w. Under a root, its vertex lies at the edge of the domain."""
+    vertex = min(max(-gain / (2 * curl), least), most) if curl else least
+    a, b, c = (gain + curl * least) * least, (gain + curl * most) * most, (gain + curl * vertex) * vertex
+    return min(min(a, b), c), max(max(a, b), c)

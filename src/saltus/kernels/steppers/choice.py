@@ -9,12 +9,16 @@ the path does one whole step ahead, so that the switch comes at the same step wh
 
 from collections.abc import Callable
 
+import numpy as np
+
 from saltus.kernels.native import inline
 from saltus.kernels.path import Motion, Path
 from saltus.kernels.steppers import explicit, radau, taylor
+from saltus.kernels.steppers.equations import slope
 from saltus.kernels.steppers.explicit import Tableau
 from saltus.kernels.steppers.radau import Radau
-from saltus.kernels.steppers.step import MAX_GROWTH, slope, stepping
+from saltus.kernels.steppers.step import MAX_GROWTH, stepping
+from saltus.kernels.steppers.stiffness import fastest_rate
 from saltus.kernels.steppers.taylor import LEAST_ORDER, MOST_ORDER, Taylor
 from saltus.kernels.structs import Reals, Struct
 
@@ -35,6 +39,7 @@ FIRST_ORDER, SCANT = 14, 0.1  # of a series; and the share of a step below which
 ORDER_PACE = 0.1  # an order that seldom changes keeps the processor's branch predictions good
 SERIES_STEPS = 48  # that run their course before stiffness is looked for
 STRAINED_SERIES, WORTHWHILE_SERIES = 4.0, 24.0  # a step times the fastest rate, as above
+ITERATIONS = 3  # that find the fastest rate from no guess
 REST = 8  # steps before a series is tried again where there was none
 
 
@@ -43,6 +48,7 @@ class Choice(Struct):
     method: int
     tableaus: list[Tableau]
     k: Reals
+    direction: Reals  # of the fastest change
     used: float  # the mean share
     evidence: int  # steps that speak for a switch to or from the implicit method
     patience: int
@@ -150,6 +156,8 @@ def _review_explicit(path: Path, state: Choice) -> None:
         state.method = EIGHTH if state.used > LOWER_ORDER else FIFTH
     counts = path.t == motion.end or state.probed > 0
     fastest, actual = explicit.rates(motion, tableau, state.k) if counts else (0.0, 0.0)
+    if fastest != fastest:
+        fastest = _iterated_rate(path, state)
     if state.probed:  # this step speaks for all those of the series, but leaves the last word to two more
         strained = fastest * state.probed > STRAINED_SERIES * motion.length
         evidence = min(state.evidence + (SERIES_STEPS if strained else -SERIES_STEPS), state.patience - 2)
@@ -163,6 +171,17 @@ def _review_explicit(path: Path, state: Choice) -> None:
         state.supply, path.full = WANTED, 1
     elif state.expands and state.turn < 0 and state.evidence < state.patience - 2:
         state.method, state.turn = SERIES, SERIES_STEPS
+
+
+@inline
+def _iterated_rate(path: Path, state: Choice) -> float:
+    """The fastest rate times the last step, where the solution is too smooth for the stages to show it."""
+    for i in range(path.motion.equations.size):
+        state.direction[i] = 0.0
+    rate = 0.0
+    for _ in range(ITERATIONS):
+        rate = fastest_rate(path, state.direction, state.k)
+    return rate * path.motion.length if rate < np.inf else 0.0
 
 
 @inline

@@ -7,7 +7,8 @@ that no fixed tableau reaches. It is explicit: about nodes² evaluations a step.
 from saltus.kernels.dense import position, tolerance
 from saltus.kernels.native import inline
 from saltus.kernels.path import Path
-from saltus.kernels.steppers.step import slope, stepping
+from saltus.kernels.steppers.equations import slope
+from saltus.kernels.steppers.step import stepping
 from saltus.kernels.structs import Reals, Struct
 
 SETTLED = 0.01  # of the tolerance: a change that ends the iteration

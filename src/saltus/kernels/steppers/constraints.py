@@ -14,9 +14,10 @@ from saltus.kernels.native import inline, outline
 from saltus.kernels.path import INCONSISTENT, SINGULAR, Motion, Path
 from saltus.kernels.quantities import enclose_cells
 from saltus.kernels.rates import fail
-from saltus.kernels.steppers.jacobian import Jacobian, Linear, differentiate, factor, solve_real
+from saltus.kernels.steppers.equations import slope
+from saltus.kernels.steppers.jacobian import Jacobian, Linear, differentiate, factor, filter_noise, solve_real
 from saltus.kernels.steppers.sparse import REGULAR, SYSTEMS, WIDTH
-from saltus.kernels.steppers.step import STEP_WINDOW, slope
+from saltus.kernels.steppers.step import STEP_WINDOW
 from saltus.kernels.structs import Reals, Struct
 
 MAX_ITERATIONS, MAX_HALVINGS = 1000, 200  # from far up an exponential, an iteration gains only one e-fold
@@ -243,13 +244,18 @@ def _is_inherited(motion: Motion, state: Branch) -> bool:
 def _linearise(path: Path, system: Linear) -> int:
     """Factor the Jacobian of the residuals, with rows that hold the other variables still."""
     rows = system.table.pattern.entries
+    path.motion.floors.measure(path, path.motion.floors.rounding)
     differentiate(path, system)
     for row in range(system.table.pattern.size):
         for at in range(rows.start[row], rows.start[row + 1]):
             system.entries[at] *= 1 - system.table.mass[row]
     for part in range(WIDTH):
         system.shifts[part] = 1.0 if part < SYSTEMS else 0.0
-    return factor(system)
+    singular = factor(system)
+    for i in range(path.motion.equations.size):
+        path.motion.floors.errors[i] *= 1 - path.motion.equations.mass[i]
+    filter_noise(path.motion, system)
+    return singular
 
 
 @outline

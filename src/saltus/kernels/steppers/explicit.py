@@ -8,8 +8,10 @@ from saltus.kernels import maths as m
 from saltus.kernels.dense import step_tolerance
 from saltus.kernels.native import inline
 from saltus.kernels.path import Motion, Path
-from saltus.kernels.steppers.step import slope
+from saltus.kernels.steppers.equations import slope
 from saltus.kernels.structs import Reals, Table
+
+DISTINCT = 1e-4  # tolerances between two stages, below which their difference may be rounding
 
 
 class Tableau(Table):
@@ -97,7 +99,10 @@ def interpolate(motion: Motion, tableau: Tableau, k: Reals) -> None:
 @inline
 def rates(motion: Motion, tableau: Tableau, k: Reals) -> tuple[float, float]:
     """Two rates, times the step: the fastest that the equations allow, from the two stages at its end (Hairer
-    and Wanner, Solving Ordinary Differential Equations II, IV.2), and that at which the slope did change."""
+    and Wanner, Solving Ordinary Differential Equations II, IV.2), and that at which the slope did change.
+
+    The first is NaN where those stages are too close to tell.
+    """
     size, rival = motion.equations.size, tableau.last - 1
     change = distance = turn = speed = 0.0
     for i in range(size):
@@ -107,4 +112,7 @@ def rates(motion: Motion, tableau: Tableau, k: Reals) -> tuple[float, float]:
         change = max(change, weight * abs(motion.slope_end[i] - k[rival * size + i]))
         turn = max(turn, weight * abs(motion.slope_end[i] - motion.slope[i]))
         speed = max(speed, weight * max(abs(motion.slope_end[i]), abs(motion.slope[i])))
-    return motion.length * change / distance if distance else 0.0, turn / speed if speed else 0.0
+    return (
+        motion.length * change / distance if distance > DISTINCT else np.nan,
+        turn / speed if speed else 0.0,
+    )

@@ -11,13 +11,24 @@ from typing import Any
 import numpy as np
 
 from saltus.kernels import maths as m
-from saltus.kernels.dense import NOISE, enclose_position, is_barely_negative, step_tolerance
-from saltus.kernels.guard import FAR, NEAR, NODES, follow_balls, gain_of, missed, moving_ball, span_of
+from saltus.kernels.cells import follow_plan
+from saltus.kernels.dense import NOISE, enclose_position, is_barely_negative, position, step_tolerance
+from saltus.kernels.guard import (
+    FAR,
+    NEAR,
+    NODES,
+    follow_balls,
+    gain_of,
+    missed,
+    moving_ball,
+    span_of,
+)
 from saltus.kernels.native import inline, outline
 from saltus.kernels.path import Path
 from saltus.kernels.quantities import enclose_cells
 from saltus.kernels.steppers.step import STEP_WINDOW, is_brief
 from saltus.kernels.structs import Reals
+from saltus.kernels.tables import TIME
 
 SWEEP = 8.0  # how far an argument may move unguarded, in its function's scale: a stage then lies within 2
 # Large terms that cancel have large balls too. But those shrink with the disc, unlike a pulse's.
@@ -31,14 +42,18 @@ def guard_step(path: Path, integral: Any) -> int:
 
 @inline
 def passes(path: Path) -> bool:
+    return _passes_by_balls(path) or (path.motion.equations.n_differences > 0 and _passes_by_samples(path))
+
+
+@inline
+def _passes_by_balls(path: Path) -> bool:
     motion = path.motion
     if motion.equations.timed and not (_passes_at(path, motion.y) and _passes_at(path, motion.y_end)):
         return False
     if not (motion.equations.n_sharp and (motion.equations.unlimited or _moves_far(path))):
         return True
     resolved = _passes_along(path)
-    for i in range(motion.equations.size):
-        path.windows.radius[motion.equations.stage[i]] = 0.0
+    _hold_variables(path)
     return resolved
 
 
@@ -75,6 +90,36 @@ def _passes_along(path: Path) -> bool:
         return unseen <= 1
     _follow_motion(path, span / SHRINKAGE)
     return unseen <= MOST_RATIO * _unseen(path, gain, True)
+
+
+@outline
+def _passes_by_samples(path: Path) -> bool:
+    """Balls forget that terms move together, so a small divisor can seem to reach zero when it does not.
+
+    Here such a difference is bounded by its samples along the step, and by what its own ball lets them miss.
+    """
+    x, motion, equations, windows = path.x, path.motion, path.motion.equations, path.windows
+    for node in range(NODES):
+        x[TIME] = motion.start + motion.length * (1 - m.cos(np.pi * node / (NODES - 1))) / 2
+        for i in range(equations.size):
+            x[equations.stage[i]] = position(motion, i, x[TIME])
+        follow_plan(path, equations.difference_plan, 0)
+        for at in range(equations.n_differences):
+            slot = equations.differences[at]
+            windows.low[slot] = m.minimum(windows.low[slot], x[slot]) if node else x[slot]
+            windows.high[slot] = m.maximum(windows.high[slot], x[slot]) if node else x[slot]
+            windows.spread[slot] = windows.high[slot] - windows.low[slot]
+    _follow_motion(path, span_of(motion.length, NEAR))
+    for at in range(equations.n_differences):
+        windows.spread[equations.differences[at]] = np.inf
+    _hold_variables(path)
+    return _within(path, NEAR, False)
+
+
+@inline
+def _hold_variables(path: Path) -> None:
+    for i in range(path.motion.equations.size):
+        path.windows.radius[path.motion.equations.stage[i]] = 0.0
 
 
 @outline

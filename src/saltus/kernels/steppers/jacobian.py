@@ -7,15 +7,18 @@ import numpy as np
 
 from saltus.kernels.cells import compute
 from saltus.kernels.native import inline, outline
-from saltus.kernels.path import Path
+from saltus.kernels.path import Motion, Path
 from saltus.kernels.steppers import sparse
+from saltus.kernels.steppers.equations import slope
+from saltus.kernels.steppers.floors import use_noise
 from saltus.kernels.steppers.sparse import Factors, Pattern
-from saltus.kernels.steppers.step import slope
 from saltus.kernels.structs import Flags, Indices, Reals, Struct, Table
 from saltus.kernels.tables import SUM, Cells
 
 PLUS, MINUS, FIRST_PARTIAL = range(3)  # in `partials`, which then has one for each of the cells' inputs
+GOLDEN = 0.6180339887
 DIFFERENCE = 1.5e-8  # the relative step of a difference quotient: the root of the rounding unit
+LEAST_STEP, LONGER, VISIBLE = 1e-40, 1e4, 1e-11
 OFF_ZERO = 1e-6  # of `atol`: a root has no derivative at zero itself
 
 
@@ -80,16 +83,30 @@ def differentiate(path: Path, system: Linear) -> None:
 @inline
 def _quotient(path: Path, cell: int, slot: int) -> float:
     x, value = path.x, path.x[slot]
-    x[slot] += DIFFERENCE * abs(value) + path.motion.least_atol
-    quotient = (compute(path, cell) - x[cell]) / (x[slot] - value)
-    x[slot] = value
-    return quotient
+    step = DIFFERENCE * abs(value) or LEAST_STEP
+    while True:  # near zero, lengthen the step until rounding no longer hides its effect
+        x[slot] = value + step
+        change, step = compute(path, cell) - x[cell], x[slot] - value
+        x[slot] = value
+        if abs(change) > VISIBLE * abs(x[cell]) or not step < DIFFERENCE:
+            return change / step
+        step *= LONGER
 
 
 @inline
 def factor(system: Linear) -> int:
     """Factor shifts · mass − Jacobian."""
     return sparse.factor(system.lu, system.entries, system.table.mass, system.shifts)
+
+
+@outline
+def filter_noise(motion: Motion, system: Linear) -> None:
+    """Find what rounding in the equations does to each variable, by the factors in hand."""
+    noise = motion.floors.noise
+    for i in range(motion.equations.size):
+        noise[i] = motion.floors.errors[i] * (1 + i * GOLDEN % 1)  # unequal, so that no two cancel
+    solve_real(system, noise, motion.equations.size)
+    use_noise(motion)
 
 
 @outline

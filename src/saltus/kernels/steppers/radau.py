@@ -17,10 +17,13 @@ from saltus.kernels.octets import Octet, combination, fma, item, load, spread, s
 from saltus.kernels.path import Motion, Path
 from saltus.kernels.steppers import sparse
 from saltus.kernels.steppers.constraints import Branch, branch, make_consistent
-from saltus.kernels.steppers.jacobian import Linear, differentiate, factor, solve_real
+from saltus.kernels.steppers.equations import slope
+from saltus.kernels.steppers.floors import note_values, set_floors
+from saltus.kernels.steppers.jacobian import Linear, differentiate, factor, filter_noise, solve_real
 from saltus.kernels.steppers.sparse import SYSTEMS, WIDTH
 from saltus.kernels.steppers.stages import Stages, evaluate, hold
-from saltus.kernels.steppers.step import is_brief, slope
+from saltus.kernels.steppers.step import is_brief
+from saltus.kernels.steppers.stiffness import fastest_rate
 from saltus.kernels.structs import Reals, Struct, Table
 
 STAGES = 2 * SYSTEMS - 1
@@ -31,7 +34,6 @@ FAINT = 0.01  # an error that may be only what was left, and must not hold back 
 ROUNDING = 2e-15  # relative to a value, a correction that is only noise
 FARTHEST = 3.5  # steps from its start, up to which an earlier polynomial gives the first guess
 DIVERGED = 256.0  # tolerances: an error that about halves the step
-PROBE = 100.0  # tolerances, by which the state is moved to find the fastest rate
 
 
 class Collocation(Table):
@@ -92,7 +94,8 @@ class Radau(Struct):
     terms: Reals
     start: float
     length: float
-    direction: Reals  # of the fastest change, in tolerances,
+    trend: Reals  # each variable's mean slope over the last step
+    direction: Reals  # of the fastest change,
     radius: float  # and its rate
 
 
@@ -105,6 +108,7 @@ def radau(system: Linear, stages: Stages, size: int) -> Radau:
         stages=stages,
         basis=np.zeros(WIDTH * STAGES),
         changes=np.zeros(size),
+        trend=np.zeros(size),
         direction=np.zeros(size),
         **arrays,
     )
@@ -123,8 +127,13 @@ def attempt(path: Path, state: Radau) -> None:
     store(system.shifts, 0, load(state.method.eigenvalues, 0) / spread(motion.length))
     store(state.stages.times, 0, spread(motion.start) + load(state.method.c, 0) * spread(motion.length))
     factor(system)
-    _guess(motion, state)
-    converged = not path.fault and _converge(path, state)
+    if motion.floors.rounds:
+        filter_noise(motion, system)
+    converged = False
+    for straight in range(1 + motion.equations.timed * motion.smooth):
+        if not (converged or path.fault):
+            _guess(motion, state, straight)
+            converged = _converge(path, state)
     motion.order = STAGES + 1
     for i in range(size):
         store(state.terms, i, _applied(state.method.powers, state.rises, i) if converged else spread(0.0))
@@ -147,6 +156,7 @@ def interpolate(motion: Motion, state: Radau) -> None:
     motion.degree = STAGES
     for i in range(motion.equations.size):
         motion.dense[i * motion.stride] = motion.y[i]
+        state.trend[i] = state.rises[i * WIDTH + END] / motion.length
         for power in range(STAGES):
             motion.dense[i * motion.stride + power + 1] = state.terms[i * WIDTH + power]
 
@@ -157,19 +167,21 @@ def forget(motion: Motion, state: Radau) -> None:
     sparse.forget_pivots(state.system.lu)
     state.length, motion.worst = 0.0, 0
     for i in range(motion.equations.size):
-        state.direction[i] = 0.0
+        state.direction[i] = state.trend[i] = 0.0
 
 
 @inline
 def _set_out(path: Path, state: Radau) -> None:
     motion, state.fresh = path.motion, 0
     if not motion.equations.algebraic:
-        _find_radius(path, state)
+        state.radius = fastest_rate(path, state.direction, state.stages.scratch)
     elif not motion.smooth:
         for i in range(motion.equations.size if state.length else 0):
             theta = (path.t - state.start) / state.length
             state.branch.before[i] = horner(motion.dense, i * motion.stride, STAGES, theta)
         make_consistent(path, state.system, state.branch, state.length > 0)
+        note_values(path)
+        set_floors(path)
     if not motion.smooth:
         state.length = 0.0
     differentiate(path, state.system)
@@ -177,27 +189,12 @@ def _set_out(path: Path, state: Radau) -> None:
 
 
 @inline
-def _find_radius(path: Path, state: Radau) -> None:
-    """One more power iteration, by a difference of slopes."""
-    motion = path.motion
-    for i in range(motion.equations.size):
-        state.direction[i] += NEGLIGIBLE * (1 + i * i % 7)  # so that no mode is ever lost
-        step = PROBE * state.direction[i] * tolerance(motion, i, motion.y[i])
-        path.x[motion.equations.stage[i]] = motion.y[i] + step
-    slope(path, motion.start, state.stages.scratch, 0)
-    before = after = 0.0
-    for i in range(motion.equations.size):
-        before, change = max(before, abs(state.direction[i])), state.stages.scratch[i] - motion.slope[i]
-        state.direction[i] = change / (PROBE * tolerance(motion, i, motion.y[i]))
-        after += np.inf if state.direction[i] != state.direction[i] else 0.0
-        after = max(after, abs(state.direction[i]))
-    state.radius = after / before
-    for i in range(motion.equations.size):
-        state.direction[i] = state.direction[i] / after if 0 < after < np.inf else 0.0
+def _guess(motion: Motion, state: Radau, straight: int) -> None:
+    """Go on along the last polynomial if that is near enough, or else stay.
 
-
-@inline
-def _guess(motion: Motion, state: Radau) -> None:
+    A variable may have to keep pace with a function of the time, of which the Jacobian knows nothing. So the
+    second guess goes `straight` on, which also magnifies errors less.
+    """
     offset = motion.start - state.start
     known = state.length > 0 and offset + motion.length <= FARTHEST * state.length
     before = offset / state.length
@@ -207,7 +204,10 @@ def _guess(motion: Motion, state: Radau) -> None:
         store(state.basis, k, power - spread(power_before))
         power, power_before = power * theta, power_before * before
     for i in range(motion.equations.size):
-        store(state.rises, i, _applied(state.basis, state.terms, i) if known else spread(0.0))
+        if straight:
+            store(state.rises, i, load(state.method.c, 0) * spread(state.trend[i] * motion.length))
+        else:
+            store(state.rises, i, _applied(state.basis, state.terms, i) if known else spread(0.0))
 
 
 @inline
@@ -249,7 +249,8 @@ def _iterate(path: Path, state: Radau) -> float:
         corrected = load(rises, i) + correction
         store(rises, i, corrected)
         value = max(abs(motion.y[i]), abs(motion.y[i] + item(corrected, END)))
-        allowed = WIDTH * (tolerance(motion, i, value) + ROUNDING / NEGLIGIBLE * value)
+        noise = ROUNDING * value + motion.floors.noise[i]
+        allowed = WIDTH * (tolerance(motion, i, value) + noise / NEGLIGIBLE)
         state.changes[i] = total(abs(correction)) / allowed
         largest = m.maximum(largest, state.changes[i])
     return largest if largest == largest else np.inf

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from saltus.kernels.native import inline, outline
 from saltus.kernels.octets import WIDTH, load, spread, store, total
 from saltus.kernels.path import Path
-from saltus.kernels.steppers.step import slope
+from saltus.kernels.steppers.equations import slope
 from saltus.kernels.structs import Indices, Reals, Struct
 from saltus.kernels.tables import SUM, TIME
 

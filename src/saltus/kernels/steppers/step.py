@@ -20,12 +20,20 @@ import numpy as np
 
 from saltus.kernels import maths as m
 from saltus.kernels.cells import follow_plan
-from saltus.kernels.dense import forget_bounds, is_barely_negative, position, step_tolerance, tolerance
+from saltus.kernels.dense import NOISE, forget_bounds, position, step_tolerance, tolerance
 from saltus.kernels.native import inline, outline, specialised
 from saltus.kernels.path import VANISHING, Motion, Path
 from saltus.kernels.quantities import reach, value_at
 from saltus.kernels.rates import fail
-from saltus.kernels.structs import Reals
+from saltus.kernels.steppers.equations import slope
+from saltus.kernels.steppers.floors import (
+    BRIEFEST,
+    begin_floors,
+    note_failure,
+    note_success,
+    note_values,
+    set_floors,
+)
 from saltus.kernels.tables import START, TIME
 
 STEP_WINDOW = 0  # the first that is laid out
@@ -33,29 +41,8 @@ SAFETY, MAX_SHRINK, MAX_GROWTH = 0.9, 0.1, 10.0
 FEWEST_FLOATS = 8  # that a step may span
 END_OF_TIME = 1e300  # where an infinite span is taken to end, before a step overflows
 MAX_STUCK = 64  # floats that a path may crawl over, to reach a switch that ends the trouble
-BRIEFEST = 1e-13  # relative to the time: a step this short passes, to get over a point that has no bound
-
-
-@outline
-def slope(path: Path, time: float, out: Reals, offset: int) -> None:
-    """Evaluate the equations at the values in their `stage` slots, into `out` from `offset` on."""
-    x, motion = path.x, path.motion
-    equations = motion.equations
-    x[TIME] = time
-    motion.evaluations += 1
-    for clamp in range(2):
-        motion.clamp = clamp  # for reads of the past
-        follow_plan(path, equations.plan, 0)
-        motion.clamp = 0
-        valid = True
-        for i in range(equations.size):
-            out[offset + i] = value = x[equations.derivative[i]]
-            valid &= value == value
-        if valid:
-            return
-        for i in range(equations.size):  # perhaps a variable is below zero only by its tolerance
-            if is_barely_negative(motion, i, x[equations.stage[i]]):
-                x[equations.stage[i]] = 0.0
+ROUGH = 3.0  # an error that falls by a lower power of the length than this may be rounding
+MAX_CREEP = 1e4  # tolerances, over which a variable is as good as linear
 
 
 def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
@@ -69,9 +56,12 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
         _set_out(path)
         shortest = FEWEST_FLOATS * (-abs(path.t) - m.before(-abs(path.t)))
         length, growth = max(motion.proposal, shortest), MAX_GROWTH
+        first_length, roughness = length, np.inf
         while length >= shortest:
             motion.end = reach(path, STEP_WINDOW, path.t, min(length, motion.max_step))
             motion.length = offered = motion.end - path.t
+            if motion.floors.busy:
+                set_floors(path)
             attempt(path, state)
             excess = _excess(motion)
             if excess <= 1:
@@ -86,12 +76,23 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
                 else:
                     factor = _factor(motion, excess)
                     motion.proposal = max(motion.length * min(factor, growth), length * min(factor, 1.0))
+                if motion.floors.busy:
+                    note_success(path)
                 motion.steps += 1
                 motion.stuck = 0
                 return
+            if excess == np.inf and _may_creep(motion):
+                _creep(path, motion.end, 1)
+                return
+            former, roughness = roughness, excess / m.power(motion.length / first_length, ROUGH)
+            note_failure(path, former < roughness < np.inf)
+            if motion.floors.asked == path.t:  # the next step will know the rounding
+                _creep(path, np.nextafter(path.t, np.inf), 0)
+                motion.length = motion.proposal = first_length
+                return
             factor = _factor(motion, excess)
             length, growth = motion.length * (factor if factor > MAX_SHRINK else MAX_SHRINK), 1.0
-        _crawl(path)
+        _creep(path, np.nextafter(path.t, np.inf), 0)
 
     step.__annotations__["state"] = attempt.__annotations__["state"]
     return specialised(step, attempt)
@@ -109,20 +110,26 @@ def _set_out(path: Path) -> None:
     x, motion = path.x, path.motion
     equations = motion.equations
     motion.smooth = path.t == motion.end and not motion.stuck
+    if motion.end != motion.end:  # a new path
+        begin_floors(path)
     for i in range(equations.size):
         if x[equations.since[i]] == path.t:  # it has just been assigned
             x[equations.since[i]], motion.y[i], motion.smooth = -np.inf, x[equations.anchor[i]], 0
+            motion.exact[i] = equations.mass[i] != 0
         else:
-            motion.y[i] = motion.y_end[i] if path.t == motion.end else position(motion, i, path.t)
+            value = motion.y_end[i] if path.t == motion.end else position(motion, i, path.t)
+            motion.y[i], motion.exact[i] = value, motion.exact[i] & (value == motion.y[i])
         x[equations.stage[i]], motion.slope[i] = motion.y[i], motion.slope_end[i]
     if not (motion.smooth or (motion.self_starting and motion.proposal)):
         slope(path, path.t, motion.slope, 0)
     motion.start = path.t
+    note_values(path)
     if not motion.proposal:
         size = speed = 0.0
         for i in range(equations.size):
-            size = max(size, abs(motion.y[i]) / tolerance(motion, i, motion.y[i]))
-            speed = max(speed, abs(motion.slope[i]) / tolerance(motion, i, motion.y[i]))
+            if motion.y[i] or not motion.floors.share[i]:
+                size = max(size, abs(motion.y[i]) / tolerance(motion, i, motion.y[i]))
+                speed = max(speed, abs(motion.slope[i]) / tolerance(motion, i, motion.y[i]))
         motion.proposal = 0.01 * size / speed if size > 1 and speed > 1 else 1e-6
 
 
@@ -190,13 +197,25 @@ def _leak(path: Path) -> float:
 
 
 @outline
-def _crawl(path: Path) -> None:
-    """No step can be taken. Stand still for one float, in case an event then changes the equations."""
-    motion = path.motion
-    motion.end = np.nextafter(path.t, np.inf)
-    motion.length, motion.degree, motion.proposal = motion.end - path.t, 0, 0.0
+def _may_creep(motion: Motion) -> bool:
+    """Whether a step that left the equations' domain hardly moves, as at the very foot of a root."""
+    creeps = not motion.equations.algebraic
     for i in range(motion.equations.size):
-        motion.dense[i * motion.stride] = motion.y_end[i] = motion.y[i]
+        most = MAX_CREEP if abs(motion.error[i]) < np.inf else NOISE
+        creeps &= abs(motion.length * motion.slope[i]) <= most * tolerance(motion, i, motion.y[i])
+    return creeps
+
+
+@outline
+def _creep(path: Path, end: float, degree: int) -> None:
+    """No proper step can be taken. Stand still or follow the tangent, in case an event then helps."""
+    motion = path.motion
+    motion.end, motion.length, motion.degree = end, end - path.t, degree
+    motion.proposal = degree * motion.length
+    for i in range(motion.equations.size):
+        rise = motion.length * motion.slope[i] if degree else 0.0
+        motion.dense[i * motion.stride], motion.dense[i * motion.stride + 1] = motion.y[i], rise
+        motion.y_end[i] = motion.y[i] + rise
     forget_bounds(motion)
     motion.stuck += 1
     if motion.stuck > MAX_STUCK:

@@ -14,7 +14,7 @@ from saltus.kernels import maths as m
 from saltus.kernels.dense import tolerance
 from saltus.kernels.native import inline
 from saltus.kernels.path import Path
-from saltus.kernels.steppers.step import slope
+from saltus.kernels.steppers.equations import slope
 from saltus.kernels.structs import Indices, Reals, Struct
 from saltus.kernels.tables import TIME
 
@@ -22,10 +22,7 @@ LEAST_ORDER, MOST_ORDER = 5, 19
 ROW = MOST_ORDER + 1
 SAFETY = 0.95
 BRIEFEST = 1e-12  # relative to the time: a series that reaches no further has met a singularity
-# A variable far below atol may grow again. It keeps COARSE times rtol of its own size, until that is DEEPEST
-# times atol. Rounding noise has a series as smooth as its sources', so it cannot stall a path.
-COARSE, DEEPEST = 100.0, 1e-50
-MAX_CUT = 8.0  # by which that may shorten a step
+OF_RISE = 1 / 16  # of its tangent's rise, which stands in for the size of a variable that is passing zero
 
 
 class Taylor(Struct):
@@ -70,20 +67,12 @@ def attempt(path: Path, state: Taylor) -> bool:
 def _share(path: Path, state: Taylor) -> float:
     """How much of the step keeps the last two terms within tolerance; 0 if they are not finite."""
     motion, order = path.motion, state.order
-    excess = coarse = 0.0
+    excess = 0.0
     for i in range(motion.equations.size):
-        row, y = i * ROW, motion.y[i]
+        row = i * ROW
         tail = m.maximum(abs(state.terms[row + order - 1]), abs(state.terms[row + order]))
-        excess = m.maximum(excess, tail / tolerance(motion, i, y))
-        allowed = COARSE * motion.rtol[i] * (abs(y) + abs(state.terms[row + 1]))
-        if y and tail > allowed:
-            coarse = max(coarse, tail / (allowed + DEEPEST * motion.atol[i]))
+        size = max(abs(motion.y[i]), OF_RISE * abs(state.terms[row + 1]))
+        excess = m.maximum(excess, tail / tolerance(motion, i, size))
     if not excess < np.inf:
         return 0.0
-    share = _within(excess, order)
-    return max(_within(coarse, order), share / MAX_CUT) if coarse > excess else share
-
-
-@inline
-def _within(excess: float, order: int) -> float:
     return SAFETY * m.power(excess, 1 / (1 - order)) if excess > 1 else 1.0

@@ -133,7 +133,7 @@ KINDS = {
     "Wiener": _record(Wiener, "sources axes row"),
     "Model": _record(
         Model,
-        "rules replaced_jumps symbols outputs saved values molecules_per_unit magnitudes",
+        "rules replaced_jumps symbols outputs saved values molecules_per_unit",
         fresh="derived",
         listed=Field("_listed", list, tuple),
     ),

@@ -1,0 +1,186 @@
+"""The default tolerances give the right values in any units, at about the cost of a fixed atol."""
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+from scipy.special import ive
+from support import shared
+
+import saltus as sl
+
+STEPPERS = ["auto", "taylor", "dopri5", "dop853", "radau"]
+WITHOUT_SERIES = [name for name in STEPPERS if name != "taylor"]
+UNITS = [1e-150, 1e-12, 1e-9, 1e9]
+t = sl.t
+
+
+def in_units(build, span, u, **options):
+    """The result in the model's own unit, after checking that it takes as many steps as in units of 1."""
+    plain, scaled = (
+        sl.solve(build(sl.parameters(u=size), size), span, seed=1, **options) for size in (1.0, u)
+    )
+    assert scaled.attrs["steps"] == pytest.approx(plain.attrs["steps"], rel=0.1)
+    return scaled / u
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+@pytest.mark.parametrize("u", UNITS)
+def test_the_delayed_logistic_equation(u, stepper):
+    def build(unit, size):
+        x = sl.variables(x=size / 2)
+        return sl.Model(sl.ODE(x, 1.8 * x * (1 - sl.lag(x, 1) / unit)))
+
+    assert in_units(build, (0, 30), u, stepper=stepper).x[-1] == pytest.approx(1.4946607, rel=1e-6)
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+@pytest.mark.parametrize("u", [1e-100, 1e-12, 1.0, 1e9])
+def test_a_root_empties_in_a_finite_time_and_stays_empty(u, stepper):
+    x = sl.variables(x=u)
+    model = sl.Model(sl.ODE(x, -np.sqrt(sl.parameters(u=u) * x)))
+    result = sl.solve(model, (0, 4), t_eval=[1, 3, 4], stepper=stepper).x / u
+    assert result[0] == pytest.approx(0.25, rel=1e-7)
+    assert list(result[1:]) == [0, 0]
+
+
+@pytest.mark.parametrize("u", [1e-100, 1e-12, 1e-10, 1e9])
+def test_a_binding_equilibrium(u):
+    def build(unit, size):
+        total, bound = sl.variables(total=size, bound=0.0)
+        return sl.Model(
+            sl.ODE(total, -bound), sl.Algebraic(bound, (total - bound) * (3 * unit - bound) - unit * bound)
+        )
+
+    result = in_units(build, (0, 10), u)
+    exact = sl.solve(build(1, 1.0), (0, 10), rtol=1e-12, atol=1e-16)
+    np.testing.assert_allclose(result.bound, exact.bound, rtol=1e-7)
+    assert sl.solve(build(u, u), (0, 10)).attrs["steps"] < 25
+
+
+@pytest.mark.parametrize("u", [1e-12, 1.0])
+def test_a_square_root_diffusion(u):
+    x, unit = sl.variables(x=0.2 * u), sl.parameters(u=u)
+    model = sl.Model(sl.SDE(x, drift=2 * (unit - x), diffusion=0.8 * np.sqrt(unit * x)))
+    ends = sl.solve(model, (0, 1), t_eval=[1], paths=4000, seed=1).x / u
+    assert abs(ends.mean() - (1 - 0.8 * np.exp(-2))) < 4 * ends.std() / np.sqrt(ends.size)
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+@pytest.mark.parametrize("turn", [10, 20, 35])
+def test_a_variable_regrows_from_any_depth(turn, stepper):
+    x = sl.variables(x=1.0)
+    result = sl.solve(sl.Model(sl.ODE(x, (t - sl.parameters(turn=turn)) * x)), (0, 2 * turn), stepper=stepper)
+    np.testing.assert_allclose(result.x, np.exp(result.time * (result.time / 2 - turn)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+def test_an_array_regrows(stepper):
+    x = sl.variables(x=np.ones(100), dims="i")
+    result = sl.solve(sl.Model(sl.ODE(x, (t - 10) * x)), (0, 20), stepper=stepper)
+    np.testing.assert_allclose(result.x[:, -1], 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("stepper", ["auto", "radau"])
+def test_a_variable_regrows_beside_a_stiff_one(stepper):
+    x, y = sl.variables(x=1.0, y=1.0)
+    model = sl.Model(sl.ODE(x, (t - 10) * x), sl.ODE(y, -1e5 * (y - np.cos(t))))
+    assert sl.solve(model, (0, 20), stepper=stepper).x[0, -1] == pytest.approx(1, rel=1e-6)
+
+
+def test_a_stochastic_variable_regrows():
+    x, noise = sl.variables(x=1.0, noise=0.0)
+    model = sl.Model(sl.SDE(noise, diffusion=1), sl.ODE(x, (t - 10 + 1e-30 * noise) * x))
+    assert sl.solve(model, (0, 20), seed=1).x[0, -1] == pytest.approx(1, rel=0.01)
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+def test_terms_that_cancel_cost_few_steps(stepper):
+    p, q, z = sl.variables(p=1.0, q=1.0, z=0.0)
+    model = sl.Model(sl.ODE(p, -p * p), sl.ODE(q, -(q**3) / q), sl.ODE(z, p - q - z))
+    free, fixed = (sl.solve(model, (0, 10), stepper=stepper, atol=atol) for atol in (None, 1e-10))
+    assert abs(free.z).max() < 1e-13
+    assert free.attrs["steps"] < 3 * fixed.attrs["steps"]
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+def test_rounding_within_one_function_stalls_nothing(stepper):
+    x, z = sl.variables(x=1.0, z=0.0)
+    model = sl.Model(sl.ODE(x, 1 - np.exp(x)), sl.ODE(z, np.sin(t) ** 2 + np.cos(t) ** 2 - 1 - z))
+    result = sl.solve(model, (0, 60), stepper=stepper)
+    np.testing.assert_allclose(result.x[0], -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-13)
+    assert result.attrs["steps"] < 1000
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+def test_rounding_within_an_external_function_stalls_nothing(stepper):
+    x = sl.variables(x=1.0)
+    model = sl.Model(sl.ODE(x, sl.external(lambda x: 1 - np.exp(x), x)))
+    result = sl.solve(model, (0, 60), stepper=stepper)
+    np.testing.assert_allclose(result.x[0], -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-9)
+    assert result.attrs["steps"] < 3000
+
+
+@pytest.mark.parametrize("stepper", ["auto", "radau"])
+@pytest.mark.parametrize("sites", [101, 2001])
+def test_a_chain_of_diffusing_sites_costs_few_steps(sites, stepper):
+    c = sl.variables(c=1e-20 * np.eye(sites)[sites // 2], dims="i")
+    model = sl.Model(sl.ODE(c, c.roll(i=1) + c.roll(i=-1) - 2 * c))
+    free, fixed = (sl.solve(model, (0, 20), stepper=stepper, atol=atol) for atol in (None, 1e-30))
+    exact = ive(np.arange(sites) - sites // 2, 40)
+    np.testing.assert_allclose(free.c[0, -1] / 1e-20, exact, 1e-6, 1e-10)
+    assert free.attrs["steps"] < 3 * fixed.attrs["steps"]
+
+
+def test_a_signalling_network_costs_few_steps():
+    model = sl.load(shared("data/networks/egfr_net.net")).mean_field()
+    free, fixed = (sl.solve(model, (0, 10), atol=atol) for atol in (None, 1e-10))
+    assert free.attrs["steps"] < 4 / 3 * fixed.attrs["steps"]
+    np.testing.assert_allclose(free.to_array(), fixed.to_array(), 1e-6, 1e-8)
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+@pytest.mark.parametrize("start", [0, 1950])
+@pytest.mark.parametrize("rate", [1e-7, 1.0])
+def test_the_end_of_a_chain_has_its_digits_however_small_it_stays(rate, start, stepper):
+    stages = sl.variables(stages=np.eye(8)[0], dims="i")
+    model = sl.Model(sl.ODE(stages, sl.parameters(k=rate) * (stages.shift(i=1, fill_value=0) - stages)))
+    result = sl.solve(model, (start, start + 70), stepper=stepper).stages[0, -1, -1]
+    assert result == pytest.approx((70 * rate) ** 7 / 5040 * np.exp(-70 * rate), rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+def test_a_cycle_that_a_trickle_seeds_grows_on_time(stepper):
+    exposed, infected = sl.variables(exposed=0.0, infected=0.0)
+    model = sl.Model(sl.ODE(exposed, 1e-40 + 9 * infected - exposed), sl.ODE(infected, exposed - infected))
+    exact = 1e-40 * expm(40 * np.array([[-1, 9, 1], [1, -1, 0], [0, 0, 0]]))[1, 2]
+    assert sl.solve(model, (0, 40), stepper=stepper).infected[0, -1] == pytest.approx(exact, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+def test_a_chain_that_has_faded_takes_each_new_dose_in_few_steps(stepper):
+    stages = sl.variables(stages=np.zeros(10), dims="i")
+    first = stages.isel(i=0)
+    model = sl.Model(
+        sl.ODE(stages, stages.shift(i=1, fill_value=0) - stages),
+        sl.Event(every=100, effect={first: first + 1}),
+    )
+    result = sl.solve(model, (0, 310), t_eval=[110, 210, 310], stepper=stepper)
+    np.testing.assert_allclose(result.stages[0, :, -1], 10**9 / 362880 * np.exp(-10), rtol=1e-6)
+    assert result.attrs["steps"] < 3000
+
+
+@pytest.mark.parametrize("stepper", ["auto", "radau"])
+def test_a_variable_slides_along_a_moving_pole(stepper):
+    x, s = sl.variables(x=1.0, s=0.02)
+    model = sl.Model(sl.ODE(x, 1e-9 / (x - s) - 0.25), sl.ODE(s, 0.002))
+    result = sl.solve(model, (0, 10), stepper=stepper)
+    assert result.x[0, -1] == pytest.approx(0.04 + 1e-9 / 0.252, rel=1e-8)
+    assert result.attrs["steps"] < 300
+
+
+@pytest.mark.parametrize("stepper", ["auto", "radau"])
+def test_a_cell_cycle_whose_enzyme_slides_along_a_pole(stepper):
+    model = sl.load(shared("data/biomodels/BIOMD0000000111.xml")).mean_field()
+    result, finer = (sl.solve(model, (0, 100), stepper=stepper, rtol=rtol) for rtol in (1e-8, 1e-10))
+    assert result.attrs["steps"] < 1000
+    np.testing.assert_allclose(result.slp1, finer.slp1, rtol=1e-5)
