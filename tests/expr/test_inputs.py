@@ -226,3 +226,8 @@ def test_a_binomial_draw_of_a_sparse_matrix_is_sparse():
     again = sl.Event(at=2, effect={kept: sl.random.binomial(A, 0.5).sum("source")})
     found = sl.solve(sl.Model(thin, again), (0, 2), t_eval=[2], seed=1).kept[0]
     assert_distribution(found.values, stats.binom(4, 0.25))
+
+
+def test_what_is_saved_takes_one_order():
+    model = sl.Model(*sl.species(S=by_age(5, 6), I=BACKWARDS, dims="age"))
+    assert sl.solve(model, (0, 1)).I[0].values.tolist() == [0, 2]

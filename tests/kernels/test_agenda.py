@@ -44,3 +44,28 @@ def test_another_build_goes_on_to_equal_times(monkeypatch):
     for resumed in map(pickle.loads, stored):
         resumed.advance(0.7)
         assert resumed["N"] == 6
+
+
+def test_times_that_a_sweep_makes_equal_each_fire():
+    p, q = sl.parameters(p=1, q=2)
+    found = sl.solve(counting([p, q, 2, 2]), (0, 3), t_eval=[1, 3], sweep={"p": [0, 1, 2]})
+    assert found.N.values.reshape(3, 2).tolist() == [[1, 4], [1, 4], [0, 4]]
+
+
+def test_computed_times_allow_for_rounding():
+    p = sl.parameters(p=0.1)
+    model = counting([k * p for k in range(1, 8)])
+    assert sl.solve(model, (0, 0.7), t_eval=[0.3, 0.6, 0.7]).N.values.tolist() == [3, 6, 7]
+    assert sl.solve(model, (0.3, 0.65), t_eval=[0.3, 0.65]).N.values.tolist() == [1, 4]
+    assert sl.solve(model.mean_field(), (0, 0.7)).N[-1] == 7
+
+
+def test_many_equal_computed_times_fit_the_agenda_and_a_checkpoint(monkeypatch):
+    path = sl.Integrator(counting([sl.parameters(p=1)] * 100 + [2]), 0, 3)
+    path.advance(1)
+    path["p"] = 1
+    stored = pickle.dumps(path)
+    monkeypatch.setattr(checkpoint, "build", lambda: "a later one")
+    resumed = pickle.loads(stored)
+    resumed.advance(3)
+    assert (path["N"], resumed["N"]) == (100, 101)

@@ -17,6 +17,7 @@ from saltus.lowering.flows import Flow
 from saltus.lowering.hysteresis import Hysteresis
 from saltus.lowering.layout import Layout
 from saltus.lowering.rates import Rates
+from saltus.lowering.timed import conditions
 from saltus.lowering.undecided import observed_slots, switching
 from saltus.lowering.windows import WindowDraft
 from saltus.model.rules import Effect, Event, Jump, Rule, base
@@ -81,26 +82,30 @@ class Rules:
         if event.condition is None:
             self.timers.append((triggers[0], event))
             return
-        condition = self.prepared(_from_the_right(event.condition))
-        if flags & tables.SILENT:
-            condition = switching(condition, event.effect)
-        else:
-            self._refuse_coincidences(event.condition)
-            condition = self.hysteresis.applied(condition)
+        if not flags & tables.SILENT:
+            self._refuse_coincidences(event.condition, event.place)
+        for condition in conditions(event):
+            condition = self.prepared(_from_the_right(condition))
+            is_switch = flags & tables.SILENT
+            condition = (
+                switching(condition, event.effect) if is_switch else self.hysteresis.applied(condition)
+            )
+            self._watch(condition, event, triggers, points)
+
+    def _watch(self, condition: Expr, event: Event, triggers: Any, points: Points) -> None:
         truth = self.windows.condition(condition, points, triggers)
         first = self.layout.add(tables.TRIGGER, Timing.DISCRETE, points.count, [truth])
         self.layout.constants.give(first, np.full(points.count, float(not event.at_start)))
         self.triggers.append((first + np.arange(points.count), triggers))
 
-    def _refuse_coincidences(self, condition: Expr) -> None:
+    def _refuse_coincidences(self, condition: Expr, place: str) -> None:
         """A quantity that moves continuously passes a level without ever being equal to it, as floats go."""
         for test in walk([condition]):
             sides = [side for side in test.args if not _hits_every_level(side)] if test.op == "equal" else []
             stepwise = {part for part in walk(sides) if part.op in STEPWISE or part.op in ("lag", "external")}
             if any(part is t or part in self.flows for part in walk(sides, stepwise)):
-                raise ModelError(
-                    f"The condition {test!r} would miss its moment: a side moves continuously. Use >= or <=."
-                )
+                cause = f"The condition {test!r} would miss its moment: a side moves continuously."
+                raise ModelError(f"{place and f'{place}: '}{cause} Use >= or <=.")
 
     def effect(self, effect: Effect, actions: Any, planners: Any, points: Points) -> None:
         """`actions` assign the values that `planners` compute."""

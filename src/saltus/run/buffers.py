@@ -48,7 +48,7 @@ def involve(path: Path, program: Program, stepping: Stepping, stops: Reals) -> N
         heap=Heap(),
         scratch=np.zeros(max(actions.targets.lengths().max(), carried)),
         width=carried,
-        reserve=np.count_nonzero(actions.flags & tables.TRIGGERS) + actions.timers + 2,
+        reserve=np.count_nonzero(cells.family == tables.TRIGGER) + 2 * actions.timers + 2,
         ticks=np.zeros(actions.timers),
         epochs=np.zeros(later),
         **dict.fromkeys(("action", "timer", "epoch", "payload", "free"), ()),

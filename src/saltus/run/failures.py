@@ -33,8 +33,8 @@ _EQUATION_FAULTS = {
     faults.VANISHING: (
         "The step vanished",
         ": the solution blows up or ends there, or its derivative is not finite, or the tolerances cannot be "
-        "met. Check that equation, or stop the path earlier with an event. If you gave an atol and a variable "
-        "was below it, its error may have grown since: leave atol out.",
+        "met. Check that equation, or stop the path earlier with an event. If you gave an atol and a "
+        "variable was below it, its error may have grown since: leave atol out.",
     ),
     faults.NOT_FINITE: (
         "A derivative is not finite",

@@ -10,7 +10,7 @@ import numpy as np
 
 from saltus.errors import ModelError, unknown
 from saltus.expr.axes import merge
-from saltus.expr.graph import Expr, as_expr
+from saltus.expr.graph import Expr, aligned, as_expr
 from saltus.expr.inputs import as_array, require_plain
 from saltus.kernels.structs import Longs, Reals
 from saltus.model.model import Model
@@ -124,7 +124,7 @@ def saved(model: Model, save: Any) -> tuple[tuple[str, Expr], ...]:
             if not isinstance(item, str) and not (isinstance(item, Symbol) and item.kind != "count"):
                 raise ModelError(f"{item!r} needs a name to be saved under: use save={{name: expression}}.")
         save = {item if isinstance(item, str) else item.name: item for item in items}
-    columns = tuple((name, expression(model, item)) for name, item in save.items())
+    columns = tuple(zip(save, aligned(*(expression(model, item) for item in save.values())), strict=True))
     dims = merge(expr.axes for _, expr in columns)
     for name in (*save, *dims):
         taken = name in RESERVED or (name in dims and name in save)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 from scipy.special import ive
-from support import shared
+from support import NETWORKS, SHARED, assert_mean, needs_shared
 
 import saltus as sl
 
@@ -62,7 +62,7 @@ def test_a_square_root_diffusion(u):
     x, unit = sl.variables(x=0.2 * u), sl.parameters(u=u)
     model = sl.Model(sl.SDE(x, drift=2 * (unit - x), diffusion=0.8 * np.sqrt(unit * x)))
     ends = sl.solve(model, (0, 1), t_eval=[1], paths=4000, seed=1).x / u
-    assert abs(ends.mean() - (1 - 0.8 * np.exp(-2))) < 4 * ends.std() / np.sqrt(ends.size)
+    assert_mean(ends, 1 - 0.8 * np.exp(-2))
 
 
 @pytest.mark.parametrize("stepper", STEPPERS)
@@ -131,8 +131,9 @@ def test_a_chain_of_diffusing_sites_costs_few_steps(sites, stepper):
     assert free.attrs["steps"] < 3 * fixed.attrs["steps"]
 
 
+@needs_shared
 def test_a_signalling_network_costs_few_steps():
-    model = sl.load(shared("data/networks/egfr_net.net")).mean_field()
+    model = sl.load(NETWORKS / "egfr_net.net").mean_field()
     free, fixed = (sl.solve(model, (0, 10), atol=atol) for atol in (None, 1e-10))
     assert free.attrs["steps"] < 4 / 3 * fixed.attrs["steps"]
     np.testing.assert_allclose(free.to_array(), fixed.to_array(), 1e-6, 1e-8)
@@ -179,8 +180,9 @@ def test_a_variable_slides_along_a_moving_pole(stepper):
 
 
 @pytest.mark.parametrize("stepper", ["auto", "radau"])
+@needs_shared
 def test_a_cell_cycle_whose_enzyme_slides_along_a_pole(stepper):
-    model = sl.load(shared("data/biomodels/BIOMD0000000111.xml")).mean_field()
+    model = sl.load(SHARED / "data/biomodels/BIOMD0000000111.xml").mean_field()
     result, finer = (sl.solve(model, (0, 100), stepper=stepper, rtol=rtol) for rtol in (1e-8, 1e-10))
     assert result.attrs["steps"] < 1000
     np.testing.assert_allclose(result.slp1, finer.slp1, rtol=1e-5)

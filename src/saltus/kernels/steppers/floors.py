@@ -1,7 +1,7 @@
 """The default absolute tolerances, which follow the path so that no unit is special.
 
 A variable's error is relative to its own size, however small, since a variable that has decayed may grow
-again. Its `atol` is a *floor* under that, for the three cases in which no step could meet a relative tolerance:
+again. Its `atol` is a *floor* under that, for the three cases in which no step could be that accurate:
 
 - It is rising from zero, perhaps as a high power of the time (see `scales.py`).
 - It is small beside the rounding of its equation's terms (see `rounding.py`).
