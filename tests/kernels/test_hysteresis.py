@@ -13,7 +13,7 @@ MIXING = [sl.ODE(x, y - x), sl.ODE(y, x - y)]
 
 def firings(equations, condition, end, stepper, **options):
     model = sl.Model(equations, sl.Event(condition, {n: n + 1}))
-    return sl.solve(model, (0, end), stepper=stepper, **options).n[0, -1]
+    return sl.solve(model, (0, end), stepper=stepper, **options).n[-1]
 
 
 @pytest.mark.parametrize("condition", [y > x, y >= x, ~(x > y), (y > x) & (sl.t > 1), np.sign(y - x) > 0])
@@ -78,9 +78,9 @@ def test_a_peak_that_barely_crosses_counts(stepper):
 
 def test_a_slow_crossing_counts_once_it_is_beyond_doubt(stepper):
     model = sl.Model(sl.ODE(c, c * (1 + 1e-6 - c)), sl.Event(c > 1, stop=True))
-    assert sl.solve(model, (0, 100), stepper=stepper).t_end[0] == pytest.approx(np.log(9e6), abs=0.3)
+    assert sl.solve(model, (0, 100), stepper=stepper).t_end == pytest.approx(np.log(9e6), abs=0.3)
 
 
 def test_a_threshold_far_below_the_peak_is_crossed_on_time(stepper):
     model = sl.Model(sl.ODE(x, -x * (1 + x)), sl.Event(x < 1e-40, stop=True))
-    assert sl.solve(model, (0, 200), stepper=stepper).t_end[0] == pytest.approx(np.log(0.5e40), abs=1e-5)
+    assert sl.solve(model, (0, 200), stepper=stepper).t_end == pytest.approx(np.log(0.5e40), abs=1e-5)

@@ -41,6 +41,8 @@ def truth(path: Path, window: int) -> tuple[float, float]:
         return value, np.inf
     if windows.table.sense[window]:
         value = trusted_truth(path, window, value)
+        if path.t == path.t1:
+            return value, np.inf
     rises = value != 0 and not path.x[windows.table.cell[window]]
     if windows.table.noisy[window]:
         rested = _rest(path, window, rises)

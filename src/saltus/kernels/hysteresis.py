@@ -50,7 +50,7 @@ def trusted_truth(path: Path, window: int, computed: float) -> float:
         return value
     if value != held or was_doubted:
         _set_offset(path, offset, leaving * ASIDE * error)
-    return held
+    return value_at(path, window, now)
 
 
 @inline

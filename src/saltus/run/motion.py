@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.errors import ModelError
+from saltus.expr.graph import Call
 from saltus.expr.inputs import require_plain
 from saltus.kernels.dense import TINY
 from saltus.kernels.path import Bounds, Floors, Motion
@@ -71,7 +72,9 @@ class Stepping(NamedTuple):
 def _floors(given: Reals, rtol: Reals, program: Program) -> Floors:
     vectors = {name: np.zeros(len(given)) for name, hint in Floors.fields.items() if hint == Reals}
     vectors |= {"given": given, "share": NEGLIGIBLE * rtol * (given == 0)}
-    return Floors(unit=ROUNDING, wanted=program.equations.algebraic, opaque=program.calls_out, **vectors)
+    used = program.cells.family[program.equations.plan.items] if program.calls_out else []
+    opaque = any(isinstance(program.families[family], Call) for family in set(used) if family >= 0)
+    return Floors(unit=ROUNDING, wanted=program.equations.algebraic, opaque=opaque, **vectors)
 
 
 def _by_name(tolerance: Any, model: Model) -> Any:

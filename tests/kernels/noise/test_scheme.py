@@ -213,3 +213,9 @@ def test_explain_says_which_paths_are_exact():
     text = sl.Model(sl.SDE(X, drift=-X, diffusion=1), sl.SDE(Y, diffusion=np.sqrt(Y))).explain()
     assert "Ornstein-Uhlenbeck process, exact" in text
     assert "weak order 2" in text
+
+
+def test_a_root_diffusion_is_absorbed_as_often_as_it_should_be():
+    x = sl.variables(x=0.1)
+    model = sl.Model(sl.SDE(x, diffusion=np.sqrt(x)), sl.Event(x <= 0, stop=True))
+    assert_fraction(sl.solve(model, (0, 1), paths=4000, seed=1).stopped, np.exp(-0.2))

@@ -77,20 +77,20 @@ def test_a_variable_regrows_from_any_depth(turn, stepper):
 def test_an_array_regrows(stepper):
     x = sl.variables(x=np.ones(100), dims="i")
     result = sl.solve(sl.Model(sl.ODE(x, (t - 10) * x)), (0, 20), stepper=stepper)
-    np.testing.assert_allclose(result.x[:, -1], 1, rtol=1e-6)
+    np.testing.assert_allclose(result.x[-1], 1, rtol=1e-6)
 
 
 @pytest.mark.parametrize("stepper", ["auto", "radau"])
 def test_a_variable_regrows_beside_a_stiff_one(stepper):
     x, y = sl.variables(x=1.0, y=1.0)
     model = sl.Model(sl.ODE(x, (t - 10) * x), sl.ODE(y, -1e5 * (y - np.cos(t))))
-    assert sl.solve(model, (0, 20), stepper=stepper).x[0, -1] == pytest.approx(1, rel=1e-6)
+    assert sl.solve(model, (0, 20), stepper=stepper).x[-1] == pytest.approx(1, rel=1e-6)
 
 
 def test_a_stochastic_variable_regrows():
     x, noise = sl.variables(x=1.0, noise=0.0)
     model = sl.Model(sl.SDE(noise, diffusion=1), sl.ODE(x, (t - 10 + 1e-30 * noise) * x))
-    assert sl.solve(model, (0, 20), seed=1).x[0, -1] == pytest.approx(1, rel=0.01)
+    assert sl.solve(model, (0, 20), seed=1).x[-1] == pytest.approx(1, rel=0.01)
 
 
 @pytest.mark.parametrize("stepper", STEPPERS)
@@ -107,7 +107,7 @@ def test_rounding_within_one_function_stalls_nothing(stepper):
     x, z = sl.variables(x=1.0, z=0.0)
     model = sl.Model(sl.ODE(x, 1 - np.exp(x)), sl.ODE(z, np.sin(t) ** 2 + np.cos(t) ** 2 - 1 - z))
     result = sl.solve(model, (0, 60), stepper=stepper)
-    np.testing.assert_allclose(result.x[0], -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-13)
+    np.testing.assert_allclose(result.x, -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-13)
     assert result.attrs["steps"] < 1000
 
 
@@ -116,7 +116,7 @@ def test_rounding_within_an_external_function_stalls_nothing(stepper):
     x = sl.variables(x=1.0)
     model = sl.Model(sl.ODE(x, sl.external(lambda x: 1 - np.exp(x), x)))
     result = sl.solve(model, (0, 60), stepper=stepper)
-    np.testing.assert_allclose(result.x[0], -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-9)
+    np.testing.assert_allclose(result.x, -np.log1p(np.expm1(-1) * np.exp(-result.time)), 1e-6, 1e-9)
     assert result.attrs["steps"] < 3000
 
 
@@ -127,7 +127,7 @@ def test_a_chain_of_diffusing_sites_costs_few_steps(sites, stepper):
     model = sl.Model(sl.ODE(c, c.roll(i=1) + c.roll(i=-1) - 2 * c))
     free, fixed = (sl.solve(model, (0, 20), stepper=stepper, atol=atol) for atol in (None, 1e-30))
     exact = ive(np.arange(sites) - sites // 2, 40)
-    np.testing.assert_allclose(free.c[0, -1] / 1e-20, exact, 1e-6, 1e-10)
+    np.testing.assert_allclose(free.c[-1] / 1e-20, exact, 1e-6, 1e-10)
     assert free.attrs["steps"] < 3 * fixed.attrs["steps"]
 
 
@@ -145,7 +145,7 @@ def test_a_signalling_network_costs_few_steps():
 def test_the_end_of_a_chain_has_its_digits_however_small_it_stays(rate, start, stepper):
     stages = sl.variables(stages=np.eye(8)[0], dims="i")
     model = sl.Model(sl.ODE(stages, sl.parameters(k=rate) * (stages.shift(i=1, fill_value=0) - stages)))
-    result = sl.solve(model, (start, start + 70), stepper=stepper).stages[0, -1, -1]
+    result = sl.solve(model, (start, start + 70), stepper=stepper).stages[-1, -1]
     assert result == pytest.approx((70 * rate) ** 7 / 5040 * np.exp(-70 * rate), rel=1e-5, abs=0)
 
 
@@ -154,7 +154,7 @@ def test_a_cycle_that_a_trickle_seeds_grows_on_time(stepper):
     exposed, infected = sl.variables(exposed=0.0, infected=0.0)
     model = sl.Model(sl.ODE(exposed, 1e-40 + 9 * infected - exposed), sl.ODE(infected, exposed - infected))
     exact = 1e-40 * expm(40 * np.array([[-1, 9, 1], [1, -1, 0], [0, 0, 0]]))[1, 2]
-    assert sl.solve(model, (0, 40), stepper=stepper).infected[0, -1] == pytest.approx(exact, rel=1e-5, abs=0)
+    assert sl.solve(model, (0, 40), stepper=stepper).infected[-1] == pytest.approx(exact, rel=1e-5, abs=0)
 
 
 @pytest.mark.parametrize("stepper", WITHOUT_SERIES)
@@ -166,7 +166,7 @@ def test_a_chain_that_has_faded_takes_each_new_dose_in_few_steps(stepper):
         sl.Event(every=100, effect={first: first + 1}),
     )
     result = sl.solve(model, (0, 310), t_eval=[110, 210, 310], stepper=stepper)
-    np.testing.assert_allclose(result.stages[0, :, -1], 10**9 / 362880 * np.exp(-10), rtol=1e-6)
+    np.testing.assert_allclose(result.stages[:, -1], 10**9 / 362880 * np.exp(-10), rtol=1e-6)
     assert result.attrs["steps"] < 3000
 
 
@@ -175,7 +175,7 @@ def test_a_variable_slides_along_a_moving_pole(stepper):
     x, s = sl.variables(x=1.0, s=0.02)
     model = sl.Model(sl.ODE(x, 1e-9 / (x - s) - 0.25), sl.ODE(s, 0.002))
     result = sl.solve(model, (0, 10), stepper=stepper)
-    assert result.x[0, -1] == pytest.approx(0.04 + 1e-9 / 0.252, rel=1e-8)
+    assert result.x[-1] == pytest.approx(0.04 + 1e-9 / 0.252, rel=1e-8)
     assert result.attrs["steps"] < 300
 
 

@@ -108,7 +108,7 @@ def note_failure(path: Path, rough: bool) -> None:
     if is_rising(floors, motion.worst):
         _note_steep_rise(path)
     if rough and floors.share[motion.worst]:
-        if floors.rounds and floors.opaque:
+        if floors.opaque:
             _note_stall(motion, floors)
         if floors.asked == np.inf:
             floors.asked, floors.wanted, path.full = path.t, 1, 1
@@ -137,7 +137,10 @@ def _note_steep_rise(path: Path) -> None:
 def _note_stall(motion: Motion, floors: Floors) -> None:
     """The rounding within an external function cannot be seen. It shows only in steps that keep failing."""
     floors.stalls += 1
-    if floors.stalls > MAX_STALLS:
+    if (
+        floors.stalls > MAX_STALLS
+        and motion.rtol[motion.worst] * abs(motion.y[motion.worst]) < motion.negligible[motion.worst]
+    ):
         floors.least[motion.worst] = motion.negligible[motion.worst]
 
 

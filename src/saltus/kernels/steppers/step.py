@@ -131,6 +131,8 @@ def _set_out(path: Path) -> None:
                 size = max(size, abs(motion.y[i]) / tolerance(motion, i, motion.y[i]))
                 speed = max(speed, abs(motion.slope[i]) / tolerance(motion, i, motion.y[i]))
         motion.proposal = 0.01 * size / speed if size > 1 and speed > 1 else 1e-6
+        if motion.floors.rising:  # errors are relative to the step's end, which must not be far off
+            motion.proposal = min(motion.proposal, min(path.t1 - x[START], 1.0))
 
 
 @outline
