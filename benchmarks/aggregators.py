@@ -6,7 +6,7 @@ import saltus as sl
 from benchmarks import ours
 from benchmarks.models import PARTICLES, SPANS, WALK_SPAN, network, walk
 from benchmarks.report import figure, row, table
-from saltus.kernels.aggregators import AGGREGATORS
+from saltus.kernels.ssa import AGGREGATORS
 
 SECONDS = 0.15  # a cell
 CHANNELS = (100, 1_000, 10_000, 100_000)

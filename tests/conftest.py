@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from saltus.run import options
+from saltus.simulation import options
 
 # A background job inherits "ignore", and the tests that interrupt an endless run would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -16,9 +16,9 @@ from scipy import stats
 from support import STANDARD_ERRORS
 
 import saltus as sl
-from saltus.kernels.steppers.choice import READY
-from saltus.run import engines
-from saltus.run.ensemble import Worker
+from saltus.ensemble.backends.threads import Worker
+from saltus.kernels.ode.switching import READY
+from saltus.simulation import methods
 
 END, TIMES, PATHS, TRACED = 3.0, [0.4, 1.3, 1.4, 3.0], 600, 8
 SITES = 200  # from which `local` is chosen here, to keep its test short
@@ -234,7 +234,7 @@ def assert_events_saw_the_new_state(core, drawn, rows):
 @pytest.fixture(autouse=True, scope="module")
 def _few_sites():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engines, "MIN_SITES", SITES)
+        patch.setattr(methods, "MIN_SITES", SITES)
         yield
 
 

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from saltus import methods, random
+from saltus.ensemble.results.firings import event_table
+from saltus.ensemble.solve import solve
 from saltus.errors import ModelError, SimulationError
 from saltus.expr.functions import external, interp, where
 from saltus.expr.graph import Expr, constant, t
@@ -14,11 +16,9 @@ from saltus.model.model import Model
 from saltus.model.noise import SDE, wiener
 from saltus.model.rules import ODE, Algebraic, Bound, Event, Jump
 from saltus.model.symbols import parameters, species, variables
-from saltus.run.callbacks import Callback
-from saltus.run.firings import event_table
-from saltus.run.integrator import Integrator
-from saltus.run.solve import solve
-from saltus.run.stored.kinds import restore
+from saltus.simulation.callbacks import Callback
+from saltus.simulation.checkpoint.kinds import restore
+from saltus.simulation.integrator import Integrator
 from saltus.version import __version__
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from numbers import Real
 
 from saltus.errors import ModelError
 from saltus.expr.inputs import require_plain
-from saltus.thinning.arguments import candidate_budget, function
-from saltus.thinning.callbacks import constant_bound
-from saltus.thinning.contract import RateBoundFunction, ThinningSampler
+from saltus.total_bound.arguments import candidate_budget, function
+from saltus.total_bound.callbacks import constant_bound
+from saltus.total_bound.contract import RateBoundFunction, ThinningSampler
 
 __all__ = ["TauLeap", "Thinning"]
 

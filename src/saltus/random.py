@@ -16,7 +16,7 @@ from saltus.errors import ModelError
 from saltus.expr.axes import merge
 from saltus.expr.graph import Call, Expr, aligned, node
 from saltus.expr.inputs import paired, require_plain
-from saltus.kernels.random.distributions import DISTRIBUTIONS
+from saltus.numerics.random.distributions import DISTRIBUTIONS
 
 Range = tuple[Any, Any] | None
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from saltus.kernels.structs import Reals
+from saltus.jit.structs import Reals
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 

@@ -5,7 +5,7 @@ import pytest
 from xarray.testing import assert_equal, assert_identical
 
 import saltus as sl
-from saltus.run import ensemble
+from saltus.ensemble.backends import threads
 
 
 def ring(channels):
@@ -24,13 +24,13 @@ def with_events():
 @pytest.fixture
 def widths(monkeypatch):
     """How many lanes each run ended with."""
-    found, run = [], ensemble.Worker.run
+    found, run = [], threads.Worker.run
 
     def watched(worker, tick):
         run(worker, tick)
         found.append(len(worker.paths) if worker.lanes else 0)
 
-    monkeypatch.setattr(ensemble.Worker, "run", watched)
+    monkeypatch.setattr(threads.Worker, "run", watched)
     return found
 
 
@@ -41,10 +41,10 @@ def outcome(model, **options):
 @pytest.mark.parametrize("model", [ring(3), ring(10), ring(21), with_events()])
 @pytest.mark.parametrize("options", [{"paths": 1}, {"paths": 3, "max_jumps": 50_000}, {"paths": 19}])
 def test_lanes_change_no_path(model, options, widths, monkeypatch):
-    monkeypatch.setattr("saltus.run.pace.FIRST_WORK", 1000)
-    monkeypatch.setattr(ensemble, "LONG_PATH", 0)
+    monkeypatch.setattr("saltus.simulation.budget.FIRST_WORK", 1000)
+    monkeypatch.setattr(threads, "LONG_PATH", 0)
     in_lanes = outcome(model, **options)
-    monkeypatch.setattr(ensemble, "fits_lanes", lambda *_: False)
+    monkeypatch.setattr(threads, "fits_lanes", lambda *_: False)
     assert_identical(in_lanes, outcome(model, **options))
     assert widths == [min(options["paths"], 16), 0]
 
@@ -52,7 +52,7 @@ def test_lanes_change_no_path(model, options, widths, monkeypatch):
 def test_only_a_long_path_is_moved_into_a_lane(widths):
     model = ring(10)
     jumps = [sl.solve(model, (0, end), seed=1).n_jumps for end in (150, 3000)]
-    assert jumps[0] < ensemble.LONG_PATH < jumps[1]
+    assert jumps[0] < threads.LONG_PATH < jumps[1]
     assert widths == [0, 1]
 
 

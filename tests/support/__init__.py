@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from saltus.kernels.aggregators import AGGREGATORS
-from saltus.run.integration import INTEGRATORS
+from saltus.kernels.ssa import AGGREGATORS
+from saltus.simulation.variable_rate import INTEGRATORS
 
 METHODS = tuple(AGGREGATORS)
 every_method = pytest.mark.parametrize("method", METHODS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saltus.kernels.rates import rate
+from saltus.kernels.core.rates import rate
 
 
 def channel_rates(integrator):

@@ -3,15 +3,16 @@
 import numpy as np
 
 from saltus.expr.primitives import PRIMITIVES
-from saltus.kernels import cache
-from saltus.kernels.native import bind
+from saltus.jit import cache
+from saltus.jit.native import bind
 
 SIZES = [0.0, 5e-324, 1e-300, 0.1, 0.5, 1.0, np.pi / 2, 2.0, 3.0, 171.7, 710.0, 2.0**53, 1.7e308, np.inf]
 SPECIAL = [-size for size in reversed(SIZES)] + SIZES
 
 SOURCE = """
-from saltus.kernels import intervals, maths as m
-from saltus.kernels.structs import Reals
+from saltus.numerics.arithmetic import intervals
+from saltus.numerics.arithmetic import maths as m
+from saltus.jit.structs import Reals
 
 def values(x: Reals, out: Reals, rows: int) -> None:
     for row in range(rows):

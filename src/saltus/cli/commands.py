@@ -15,15 +15,15 @@ from typer import Argument, Exit, Option, Typer, echo
 
 from saltus.cli import outputs, study, summary
 from saltus.cli.source import Source
+from saltus.ensemble.solve import solve
 from saltus.errors import ModelError, SimulationError
-from saltus.kernels.aggregators import AGGREGATORS
-from saltus.kernels.steppers import STEPPERS
-from saltus.run import options
-from saltus.run.integration import INTEGRATORS
-from saltus.run.memory import require_memory
-from saltus.run.motion import RTOL
-from saltus.run.solve import solve
+from saltus.kernels.ode import STEPPERS
+from saltus.kernels.ssa import AGGREGATORS
 from saltus.series import counted, path_count
+from saltus.simulation import options
+from saltus.simulation.memory import require_memory
+from saltus.simulation.ode import RTOL
+from saltus.simulation.variable_rate import INTEGRATORS
 from saltus.version import __version__
 
 RUN_FAILED, BAD_INPUT = 1, 2  # Typer gives 2 for a usage error, and 130 for Ctrl-C

@@ -8,11 +8,11 @@ from typing import Any
 import xarray as xr
 
 from saltus.cli.values import read_values
+from saltus.ensemble.sweep import symbol_name
 from saltus.errors import ModelError
+from saltus.extras import require
 from saltus.formats.places import located
 from saltus.model.model import Model
-from saltus.run.extras import require
-from saltus.run.sweep import symbol_name
 
 CONNECT_SECONDS = 10
 

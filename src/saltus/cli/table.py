@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from saltus.run.sweep import POINT_SEED
+from saltus.ensemble.sweep import POINT_SEED
 from saltus.series import saved
 
 CELLS_AT_ONCE = 2**20

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from saltus.ensemble.sweep import symbol_name
 from saltus.errors import ModelError, unknown
 from saltus.formats.places import located
 from saltus.model.model import Model
-from saltus.run.sweep import symbol_name
 
 MAX_BYTES = 2**26
 MAX_TITLE_ROWS = 100

@@ -12,7 +12,7 @@ import xarray as xr
 
 from saltus.errors import ModelError, SymbolError
 from saltus.expr.inputs import as_array, from_pandas, has_labels, is_row_numbers, permutation
-from saltus.kernels.structs import Longs, Reals
+from saltus.jit.structs import Longs, Reals
 
 
 @dataclass(frozen=True, eq=False)

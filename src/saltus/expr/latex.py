@@ -12,7 +12,7 @@ from saltus.expr.graph import Expr
 from saltus.expr.primitives import AND, CALL, COMPARISON, NOT, OR, POWER, PRODUCT, SUM, UNARY
 from saltus.expr.selection import OFF_EDGE, Selection
 from saltus.expr.typeset import ELLIPSIS, GAP, MAX_LISTED, index, inline, listing, name, number, word
-from saltus.kernels.random.distributions import DISTRIBUTIONS
+from saltus.numerics.random.distributions import DISTRIBUTIONS
 
 MAX_NODES = 150  # in a formula. What is shared is written out at each use, so only a count bounds it.
 

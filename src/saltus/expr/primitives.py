@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saltus.kernels.maths import HALF_LIFE, MAX_CHOSEN
-from saltus.kernels.structs import Reals
+from saltus.jit.structs import Reals
+from saltus.numerics.arithmetic.maths import HALF_LIFE, MAX_CHOSEN
 
 OR, AND, NOT, COMPARISON, SUM, PRODUCT, UNARY, POWER, CALL = range(1, 10)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.run.extras import how_to_install
+from saltus.extras import how_to_install
 
 try:
     from flepimop2.engine.abc import EngineABC
@@ -20,13 +20,13 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+from saltus.ensemble.solve import solve
 from saltus.errors import unknown
 from saltus.flepimop2.config import Config
 from saltus.flepimop2.system import compile_system, obstacles
-from saltus.kernels.structs import Reals
-from saltus.run.options import LARGEST
-from saltus.run.solve import solve
-from saltus.thinning.arguments import increasing_times
+from saltus.jit.structs import Reals
+from saltus.simulation.options import LARGEST
+from saltus.total_bound.arguments import increasing_times
 
 __all__ = ["Config", "SaltusEngine", "compile_system"]
 

@@ -14,11 +14,11 @@ from saltus.expr.graph import Data, Expr, node, t
 from saltus.expr.transforms import ZERO
 from saltus.flepimop2.tracing import Traced, trace
 from saltus.formats.places import located
-from saltus.kernels.structs import Reals
+from saltus.jit.structs import Reals
 from saltus.model.model import Model
 from saltus.model.rules import Jump
 from saltus.model.symbols import RESERVED, Symbol, declare
-from saltus.thinning.arguments import finite_array
+from saltus.total_bound.arguments import finite_array
 
 
 def obstacles(system: Any) -> Iterator[tuple[str, str]]:

@@ -6,12 +6,10 @@ pending jump, so neither changes the path.
 
 import numpy as np
 
-from saltus.kernels.agenda import EXCUSE, NEXT, OPEN
-from saltus.kernels.cells import follow_clamped
-from saltus.kernels.finite import check_noise, review
-from saltus.kernels.maths import UNDECIDED
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import (
+from saltus.jit.native import inline, outline
+from saltus.kernels.core.cells import follow_clamped
+from saltus.kernels.core.overflow import check_noise, review
+from saltus.kernels.core.path import (
     BAD_VALUE,
     FAILED,
     FULL,
@@ -24,9 +22,11 @@ from saltus.kernels.path import (
     STOPPED,
     Path,
 )
-from saltus.kernels.random.stream import seed_stream
-from saltus.kernels.rates import fail
-from saltus.kernels.tables import ALARM, START, TIME
+from saltus.kernels.core.rates import fail
+from saltus.kernels.core.tables import ALARM, START, TIME
+from saltus.kernels.events.queue import EXCUSE, NEXT, OPEN
+from saltus.numerics.arithmetic.maths import UNDECIDED
+from saltus.numerics.random.stream import seed_stream
 
 SLOTS_PER_WORK = 16
 LAST_TIME = float(np.finfo(float).max)  # a jump at infinity never fires

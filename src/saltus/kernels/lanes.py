@@ -10,13 +10,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from saltus.kernels.cells import collect_changes
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.kernels.batch import IDLE, Batch, report, start_next
+from saltus.kernels.core.cells import collect_changes
+from saltus.kernels.core.path import HUNGRY, PAUSED, REACHED, RUNNING, STOPPED, Path
 from saltus.kernels.driver import attend
-from saltus.kernels.ensemble import IDLE, Batch, report, start_next
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import HUNGRY, PAUSED, REACHED, RUNNING, STOPPED, Path
-from saltus.kernels.random.stream import Stream, exponential, uniform
-from saltus.kernels.structs import Indices, Longs, Reals, Struct
+from saltus.numerics.random.stream import Stream, exponential, uniform
 
 LANES = 16
 # Rows of the block, each with a value for every lane. A row for each of `Lanes.slots` follows them.

@@ -1,1 +1,1 @@
-"""Model to Program: slots, cells, channels, dependency tables and generated source."""
+"""Model to Program: slots, cells, channels and dependency tables."""

@@ -8,16 +8,16 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.expr.graph import Expr, walk
 from saltus.expr.points import every
-from saltus.kernels.maths import UNDECIDED
-from saltus.kernels.structs import Reals
-from saltus.lowering.dynamics import Dynamics, Timing, hidden
-from saltus.lowering.lags import READS
-from saltus.lowering.layout import Layout
+from saltus.jit.structs import Reals
+from saltus.lowering.graph.lags import READS
+from saltus.lowering.graph.layout import Layout
+from saltus.lowering.graph.timing import Dynamics, Timing, hidden
+from saltus.lowering.graph.undecided import observed_slots
 from saltus.lowering.program import Program
-from saltus.lowering.undecided import observed_slots
 from saltus.model.model import Model
 from saltus.model.rules import refuse_draws
 from saltus.model.symbols import Symbol
+from saltus.numerics.arithmetic.maths import UNDECIDED
 
 GUARD_IT = "A NaN cannot decide a condition. Guard it, as in (x > 0) & (np.log(x) > 1), or with sl.where."
 

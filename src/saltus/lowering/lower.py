@@ -4,22 +4,22 @@ import threading
 
 import numpy as np
 
-from saltus.kernels import tables
-from saltus.kernels.path import INTEGRAL
-from saltus.kernels.structs import Indices
-from saltus.lowering.branching import BranchingRules, Saved, factor_out
-from saltus.lowering.diffusions import NoisySystem
-from saltus.lowering.dynamics import Dynamics, Timing
-from saltus.lowering.equations import System, refuse_open_edges
-from saltus.lowering.flows import closed_slots, flows_of, refuse_root_functions
-from saltus.lowering.hazards import Hazards
-from saltus.lowering.layout import Layout
+from saltus.jit.structs import Indices
+from saltus.kernels.core import tables
+from saltus.kernels.core.path import INTEGRAL
+from saltus.lowering.equations.ode import System, refuse_open_edges
+from saltus.lowering.equations.sde import NoisySystem
+from saltus.lowering.equations.tapes import name_records, pack_tapes
+from saltus.lowering.graph.dependencies import Wiring
+from saltus.lowering.graph.flows import closed_slots, flows_of, refuse_root_functions
+from saltus.lowering.graph.layout import Layout
+from saltus.lowering.graph.timing import Dynamics, Timing
+from saltus.lowering.jumps.hawkes import BranchingRules, Saved, factor_out
+from saltus.lowering.jumps.hazards import Hazards
+from saltus.lowering.jumps.packing import number_channels, pack_actions, pack_channels, pack_varying
+from saltus.lowering.jumps.rules import Rules
 from saltus.lowering.observers import Observed, observe, refuse_unobservable
-from saltus.lowering.packing import number_channels, pack_actions, pack_channels, pack_varying
 from saltus.lowering.program import Program, Request
-from saltus.lowering.rules import Rules
-from saltus.lowering.tapes import name_records, pack_tapes
-from saltus.lowering.wiring import Wiring
 from saltus.model.model import Model
 from saltus.model.rules import Event, Jump, Rule
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from saltus.expr.graph import Expr
 from saltus.expr.points import every
-from saltus.kernels.structs import Indices
-from saltus.lowering.dynamics import Timing
-from saltus.lowering.lags import lags_in, refuse_lags_of
+from saltus.jit.structs import Indices
+from saltus.lowering.graph.dependencies import Wiring
+from saltus.lowering.graph.lags import lags_in, refuse_lags_of
+from saltus.lowering.graph.timing import Timing
+from saltus.lowering.graph.undecided import observed_slots
+from saltus.lowering.jumps.rules import Rules
 from saltus.lowering.program import Moving, Request
-from saltus.lowering.rules import Rules
-from saltus.lowering.undecided import observed_slots
-from saltus.lowering.wiring import Wiring
 from saltus.model.model import Model
 from saltus.model.rules import refuse_draws
 

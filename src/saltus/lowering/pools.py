@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from saltus.kernels.aggregators.pooled import NO_WINDOW, Pools
-from saltus.kernels.tables import ONE, THINNED, WINDOW, Lists, starts
+from saltus.kernels.core.tables import ONE, THINNED, WINDOW, Lists, starts
+from saltus.kernels.ssa.pooled import NO_WINDOW, Pools
 from saltus.lowering.derived import per_program
-from saltus.lowering.dynamics import Timing
+from saltus.lowering.graph.timing import Timing
+from saltus.lowering.jumps.rates import PRODUCT
 from saltus.lowering.program import Program
-from saltus.lowering.rates import PRODUCT
 
 MAX_POOLS = 16
 

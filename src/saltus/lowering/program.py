@@ -7,16 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.expr.graph import Call, Expr
-from saltus.kernels import tables
-from saltus.kernels.noise.state import Diffusions
-from saltus.kernels.path import CONDITION, ENVELOPE, HELD, INTEGRAL, STEP, WindowTable
-from saltus.kernels.structs import Indices, Longs
-from saltus.kernels.tables import Actions, Cells, Channels, Equations, Excitation, Formulas, Lists, Varying
-from saltus.kernels.tapes import Tapes
-from saltus.lowering.branching import Hawkes
-from saltus.lowering.constants import Constants
-from saltus.lowering.flows import Flow
-from saltus.lowering.tapes import Records
+from saltus.jit.structs import Indices, Longs
+from saltus.kernels.core import tables
+from saltus.kernels.core.path import CONDITION, ENVELOPE, HELD, INTEGRAL, STEP, WindowTable
+from saltus.kernels.core.tables import (
+    Actions,
+    Cells,
+    Channels,
+    Equations,
+    Excitation,
+    Formulas,
+    Lists,
+    Varying,
+)
+from saltus.kernels.core.tapes import Tapes
+from saltus.kernels.sde.state import Diffusions
+from saltus.lowering.equations.tapes import Records
+from saltus.lowering.graph.constants import Constants
+from saltus.lowering.graph.flows import Flow
+from saltus.lowering.jumps.hawkes import Hawkes
 from saltus.model.rules import Event, Rule
 from saltus.model.symbols import Symbol, element
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from saltus.kernels.structs import Indices, Reals
-from saltus.lowering.constants import Block, Constants, block_values
+from saltus.jit.structs import Indices, Reals
+from saltus.lowering.graph.constants import Block, Constants, block_values
 from saltus.model.symbols import Symbol
 
 SHARED = -1  # the column of a slot that is the same for every point

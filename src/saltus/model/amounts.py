@@ -8,8 +8,8 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.expr.graph import Expr, apply
 from saltus.expr.text import number
-from saltus.kernels.counts import MAX_COUNT
 from saltus.model.symbols import Symbol, is_exact_count
+from saltus.numerics.arithmetic.counts import MAX_COUNT
 
 MAX_ROUNDING = 0.01  # of a converted amount
 GIVE_UNIT = "Give the size of the file's substance unit as molecules_per_unit= (--molecules-per-unit)"

@@ -196,7 +196,7 @@ class Model:
 
     def explain(self) -> str:
         """Each jump's propensity, class and bound, the methods that `auto` takes, and the reason for each."""
-        from saltus.run.explain import explain
+        from saltus.simulation.explain import explain
 
         return explain(self)
 

@@ -10,7 +10,7 @@ import xarray as xr
 from saltus.expr.functions import stack
 from saltus.expr.graph import Expr, Reaction
 from saltus.expr.transforms import ONE, total
-from saltus.kernels.structs import Longs
+from saltus.jit.structs import Longs
 from saltus.model.rules import Jump, base
 
 NO_SPECIES = -1

@@ -12,7 +12,7 @@ from saltus.errors import ModelError, unknown
 from saltus.expr.axes import Axes, Axis, conformed, labelled, merge
 from saltus.expr.graph import Expr, as_expr, reordered
 from saltus.expr.inputs import has_labels, require_plain
-from saltus.kernels.structs import Reals
+from saltus.jit.structs import Reals
 from saltus.model.rules import ODE, refuse_draws, require_within
 from saltus.model.symbols import Symbol
 

@@ -12,7 +12,7 @@ from saltus.expr.graph import Expr, reordered
 from saltus.expr.inputs import has_labels
 from saltus.expr.points import at_flat
 from saltus.expr.text import number
-from saltus.kernels.counts import MAX_COUNT, is_count
+from saltus.numerics.arithmetic.counts import MAX_COUNT, is_count
 
 Kind = Literal["species", "variable", "parameter", "count"]
 RESERVED = frozenset({"time", "path", "t_end", "n_jumps", "stopped", "failed", "statistic"})

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from saltus.ensemble.results.firings import event_table
 from saltus.errors import ModelError, unknown
 from saltus.plot import canvas, choice
-from saltus.run.firings import event_table
 from saltus.series import worded
 
 MAX_MIXED_ROWS = 500  # where rows run over several columns

@@ -1,13 +1,13 @@
 """Exact thinning of a Python propensity on the caller's arrays, under a bound that the caller proves."""
 
-from saltus.thinning.contract import (
+from saltus.thinning.solve import solve_thinning
+from saltus.total_bound.contract import (
     NumpyThinningSampler,
     RateBoundFunction,
     ThinningSample,
     ThinningSampler,
     TotalRateBound,
 )
-from saltus.thinning.solve import solve_thinning
 
 __all__ = [
     "NumpyThinningSampler",

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from saltus.errors import SimulationError
-from saltus.kernels.total_bound import ACCEPTED, TotalBound, next_due, resolve
-from saltus.thinning.arguments import candidate_budget, function, increasing_times
-from saltus.thinning.callbacks import Callbacks
-from saltus.thinning.contract import Array, NumpyThinningSampler, RateBoundFunction, ThinningSampler
-from saltus.thinning.failures import describe
-from saltus.thinning.network import Network
+from saltus.kernels.ssa.total_bound import ACCEPTED, TotalBound, next_due, resolve
+from saltus.total_bound.arguments import candidate_budget, function, increasing_times
+from saltus.total_bound.callbacks import Callbacks
+from saltus.total_bound.contract import Array, NumpyThinningSampler, RateBoundFunction, ThinningSampler
+from saltus.total_bound.failures import describe
+from saltus.total_bound.network import Network
 
 
 def solve_thinning(

@@ -12,8 +12,8 @@ from support import assert_distribution, assert_mean, every_method, normal_densi
 
 import saltus as sl
 from saltus import t
-from saltus.kernels.guard import NODES
-from saltus.run.integration import INTEGRATORS
+from saltus.kernels.bounds.interpolation_error import NODES
+from saltus.simulation.variable_rate import INTEGRATORS
 
 every_integrator = pytest.mark.parametrize("variable_rate", INTEGRATORS)
 THRESHOLDS = np.random.default_rng(1).exponential(size=40)

@@ -14,7 +14,7 @@ from saltus.expr.transforms import ONE, ZERO, times
 from saltus.formats.net.formulas import Parameters
 from saltus.formats.net.laws import Law, falling, product, read_law
 from saltus.formats.net.table import Table
-from saltus.kernels.structs import Longs
+from saltus.jit.structs import Longs
 from saltus.model.network import NO_SPECIES, network
 from saltus.model.rules import Jump
 from saltus.model.symbols import Symbol, is_species

@@ -17,9 +17,9 @@ from saltus.formats.net.formulas import DIALECT, Parameters
 from saltus.formats.net.reactions import reaction_rules
 from saltus.formats.net.table import INDEX, Table, read_table
 from saltus.formats.places import quoted
-from saltus.kernels.counts import MAX_COUNT, is_count
 from saltus.model.model import Model
 from saltus.model.symbols import RESERVED, Kind, Symbol
+from saltus.numerics.arithmetic.counts import MAX_COUNT, is_count
 
 FIXED = "$"
 _INDEX = rf"(?:({INDEX})\s+)?+"

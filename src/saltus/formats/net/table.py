@@ -10,7 +10,7 @@ import pandas as pd
 from saltus.errors import ModelError
 from saltus.formats.net.blocks import Block
 from saltus.formats.places import quoted
-from saltus.kernels.structs import Longs
+from saltus.jit.structs import Longs
 from saltus.model.network import NO_SPECIES
 
 MAX_SIDE = 100  # the table is as wide as its longest side

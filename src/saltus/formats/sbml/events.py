@@ -9,9 +9,9 @@ from saltus.expr.graph import Expr
 from saltus.expr.transforms import ONE, ZERO
 from saltus.expr.truths import is_truth
 from saltus.formats.sbml.scope import Scope
-from saltus.kernels.counts import is_count
 from saltus.model.rules import Effect, Event
 from saltus.model.symbols import Symbol
+from saltus.numerics.arithmetic.counts import is_count
 
 
 def events(scope: Scope, file: Path) -> Iterator[tuple[str, Event]]:

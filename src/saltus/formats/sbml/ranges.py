@@ -11,9 +11,9 @@ from functools import reduce
 import numpy as np
 
 from saltus.expr.graph import Expr, as_expr, t
-from saltus.kernels import intervals
-from saltus.kernels.counts import MAX_COUNT
 from saltus.model.symbols import Symbol, is_species
+from saltus.numerics.arithmetic import intervals
+from saltus.numerics.arithmetic.counts import MAX_COUNT
 
 LARGE = MAX_COUNT  # not infinity, whose product with zero is undefined
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from saltus.expr.graph import Expr, apply, as_expr
 from saltus.expr.transforms import ONE, times, total
-from saltus.kernels.structs import Longs
+from saltus.jit.structs import Longs
 from saltus.model.network import NO_SPECIES, network
 from saltus.model.rules import Jump, Term, combinations
 

@@ -1,22 +1,22 @@
 """The direct method for varying rates: a jump comes when their total integrates to an Exp(1) threshold.
 
-The integral is a window (see `windows.py`), so it works beside any aggregator and stepper. The window ends
-with its panel or at the jump, which goes on the agenda. When an input changes, the stored antiderivative says
-how much of the threshold is left. A jump that changes no input keeps the panel. With N rates, a panel costs
-N evaluations a node, a jump N more, and finding its time none.
+The integral is a window (see `bounds/windows.py`), so it works beside any aggregator and stepper. The window
+ends with its panel or at the jump, which goes on the agenda. When an input changes, the stored antiderivative
+says how much of the threshold is left. A jump that changes no input keeps the panel. With N rates, a panel
+costs N evaluations a node, a jump N more, and finding its time none.
 
 Reference: Gillespie, J. Comput. Phys. 22:403 (1976); Salis and Kaznessis, J. Chem. Phys. 122:054103 (2005).
 """
 
 import numpy as np
 
-from saltus.kernels.actions import enter
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import Path
-from saltus.kernels.random.stream import uniform
-from saltus.kernels.variable_rate.chebyshev import clenshaw, invert
+from saltus.jit.native import inline, outline
+from saltus.kernels.core.actions import enter
+from saltus.kernels.core.path import Path
 from saltus.kernels.variable_rate.panels import LONGEST, fit_panel
 from saltus.kernels.variable_rate.state import Integral, ceiling, draw, refuse, shifted, total_rate
+from saltus.numerics.chebyshev import clenshaw, invert
+from saltus.numerics.random.stream import uniform
 
 
 def integrate(path: Path, state: Integral) -> float:

@@ -9,12 +9,12 @@ Reference: Salis and Kaznessis, J. Chem. Phys. 122:054103 (2005); Anderson, J. C
 
 import numpy as np
 
-from saltus.kernels.actions import enter
-from saltus.kernels.dense import position
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import Motion, Path
-from saltus.kernels.steppers.forcing import passes
-from saltus.kernels.steppers.step import is_brief
+from saltus.jit.native import inline, outline
+from saltus.kernels.core.actions import enter
+from saltus.kernels.core.dense import position
+from saltus.kernels.core.path import Motion, Path
+from saltus.kernels.ode.step import is_brief
+from saltus.kernels.ode.step_guard import passes
 from saltus.kernels.variable_rate.panels import is_guarded
 from saltus.kernels.variable_rate.state import Integral, after, draw, largest, refuse, total_rate
 

@@ -1,21 +1,18 @@
 """Fitting the total rate on the next panel.
 
-A panel is halved until its guard (see `guard.py`), the size of its last two Chebyshev coefficients and, if it
-holds the jump, the rounding of its antiderivative are all within the tolerance. The guard goes first, since
-it takes no samples. No depth accepts a panel. Beside a singularity, where no panel has a bound, halving ends
-with a *sliver*, over which the rate is taken to be a power of the distance.
+A panel is halved until its guard (see `bounds/interpolation_error.py`), the size of its last two Chebyshev
+coefficients and, if it holds the jump, the rounding of its antiderivative are all within the tolerance. The
+guard goes first, since it takes no samples. No depth accepts a panel. Beside a singularity, where no panel
+has a bound, halving ends with a *sliver*, over which the rate is taken to be a power of the distance.
 """
 
 import numpy as np
 
-from saltus.kernels import maths as m
-from saltus.kernels.guard import FAR, NEAR, follow_balls, gain_of, missed, span_of
-from saltus.kernels.maths import before
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import Path
-from saltus.kernels.quantities import enclose_cells, reach
-from saltus.kernels.tables import START
-from saltus.kernels.variable_rate.chebyshev import clenshaw, integrate, interpolate, level
+from saltus.jit.native import inline, outline
+from saltus.kernels.bounds.enclosure import enclose_cells, reach
+from saltus.kernels.bounds.interpolation_error import FAR, NEAR, follow_balls, gain_of, missed, span_of
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tables import START
 from saltus.kernels.variable_rate.state import (
     Integral,
     after,
@@ -24,6 +21,9 @@ from saltus.kernels.variable_rate.state import (
     shifted,
     total_rate,
 )
+from saltus.numerics.arithmetic import maths as m
+from saltus.numerics.arithmetic.maths import before
+from saltus.numerics.chebyshev import clenshaw, integrate, interpolate, level
 
 WRONG_SIGN = 1e-6  # how much of a rate's integral over a panel may be negative unseen
 SHORTEST, LONGEST = 1e-280, 1e300  # panels

@@ -6,15 +6,15 @@ with t, so a singularity in t - t_last is resolved however large t is.
 
 import numpy as np
 
-from saltus.kernels.dense import NOISE
-from saltus.kernels.native import inline, outline
-from saltus.kernels.path import BAD_RATE, Path
-from saltus.kernels.quantities import enclose_cells, value_at
-from saltus.kernels.random.stream import exponential
-from saltus.kernels.rates import fail
-from saltus.kernels.structs import Indices, Reals, Struct
-from saltus.kernels.tables import Varying
-from saltus.kernels.variable_rate.chebyshev import Series
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.bounds.enclosure import enclose_cells, value_at
+from saltus.kernels.core.dense import NOISE
+from saltus.kernels.core.path import BAD_RATE, Path
+from saltus.kernels.core.rates import fail
+from saltus.kernels.core.tables import Varying
+from saltus.numerics.chebyshev import Series
+from saltus.numerics.random.stream import exponential
 
 ROUNDING = 1e-9  # relative to a rate's size on the panel, how far rounding may take it below zero
 

@@ -1,0 +1,1 @@
+"""A model's own functions, as machine code: rates, Jacobians and Taylor series."""

@@ -1,0 +1,84 @@
+"""The order in which a sparse matrix is eliminated, and the fill that results."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from saltus.errors import ModelError
+from saltus.kernels.core.tables import Lists, starts
+from saltus.numerics.sparse_lu import Pattern
+
+MAX_FILL = 5_000_000  # entries of L
+
+
+def pattern(rows: Any, unknowns: Any, partner: Any, group: Any) -> tuple[Pattern, Any]:
+    """The pattern of a matrix, and the order in which it lists the given entries.
+
+    Equation i takes the unknown `partner[i]` as its pivot, or another's of the same `group`.
+    """
+    size = len(partner)
+    group = np.unique(group, return_inverse=True)[1]
+    equation = np.argsort(partner)  # of each unknown
+    order, later = _minimum_degree(_links(group[rows], group[equation[unknowns]], group.max() + 1))
+    rank = np.argsort(order)[group]
+    row = np.argsort(np.argsort(rank, kind="stable"))
+    members = sparse.csr_array((np.ones(size, bool), (row, group)))
+    filled = sparse.csr_array(members @ later @ members.T)
+    filled.sort_indices()
+    listed = np.argsort(row[rows], kind="stable")
+    table = Pattern(
+        size=size,
+        row=row,
+        column=row[equation],
+        entries=Lists(start=starts(row[rows], size), items=unknowns[listed]),
+        filled=Lists(start=filled.indptr, items=filled.indices),
+        diagonal=np.flatnonzero(filled.indices == np.repeat(np.arange(size), np.diff(filled.indptr))),
+        group_end=np.cumsum(np.bincount(rank))[np.sort(rank)],
+    )
+    return table, listed
+
+
+def _links(a: Any, b: Any, size: int) -> Any:
+    """The symmetric pattern that holds these pairs and the diagonal."""
+    a, b = np.concatenate([a, b, np.arange(size)]), np.concatenate([b, a, np.arange(size)])
+    return sparse.csr_array((np.ones(len(a), bool), (a, b)), (size, size))
+
+
+def _minimum_degree(links: Any) -> tuple[list[int], Any]:
+    """Always eliminate a node with the fewest neighbours (Tinney and Walker, Proc. IEEE 55:1801, 1967).
+
+    Returns the order, and the links with those that it adds.
+    """
+    size = links.shape[0]
+    near = [set(row.tolist()) for row in np.split(links.indices, links.indptr[1:-1])]
+    queue = sorted((len(others), node) for node, others in enumerate(near))
+    order: list[int] = []
+    met: list[Any] = []
+    fill = 0
+    while len(order) < size:
+        degree, node = heapq.heappop(queue)
+        others = near[node]
+        if degree != len(others):
+            continue
+        fill += degree
+        if fill + degree * (degree - 1) // 2 > MAX_FILL:
+            raise ModelError(
+                f"The equations are coupled so densely that an implicit step needs over {MAX_FILL:,} "
+                'matrix entries. Make the couplings sparse, or without sl.Algebraic, use stepper="dop853".'
+            )
+        if degree == size - len(order):  # all that are left meet each other
+            rest = np.array(sorted(others))
+            order += rest.tolist()
+            met += [rest[at:] for at in range(degree)]
+            break
+        order.append(node)
+        met.append(np.fromiter(others, int))
+        near[node] = set()
+        others.remove(node)
+        for other in others:
+            near[other] |= others
+            near[other].remove(node)
+            heapq.heappush(queue, (len(near[other]), other))
+    return order, _links(np.repeat(order, list(map(len, met))), np.concatenate(met), size)

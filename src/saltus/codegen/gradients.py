@@ -1,0 +1,96 @@
+"""The derivatives of a formula by its inputs, and the rounding within it."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.source import READ, leaf
+from saltus.expr.derivative import partials
+from saltus.expr.graph import Expr
+from saltus.expr.primitives import PRIMITIVES
+from saltus.expr.transforms import ONE, ZERO
+from saltus.jit.structs import Flags
+from saltus.kernels.ode.jacobian import FIRST_PARTIAL
+from saltus.kernels.ode.rounding import OWN
+from saltus.lowering.graph.formulas import Dialect, Formula, Step, Template, added, standing_for, written
+from saltus.lowering.graph.timing import Timing
+from saltus.lowering.program import Program
+
+GRADIENT = Dialect(
+    "(family: int, x: Reals, inputs: Indices, at: int, out: Reals) -> None",
+    READ,
+    "out[at + {place}] = {value}",
+    "return",
+)
+
+
+def rounding_leaf(program: Program) -> tuple[Flags, Any]:
+    """Which families of the equations are formulas, and a leaf with their gradients and their rounding."""
+    cells, plan = program.cells, program.equations.plan.items
+    moves = program.timing == Timing.LIVE
+    moves[program.equations.stage] = True
+    formulas = {}
+    for family in np.unique(cells.family[plan]).tolist():
+        if family >= 0 and isinstance(shape := program.families[family], tuple):
+            own = plan[cells.family[plan] == family]
+            wanted = np.flatnonzero(moves[cells.inputs.pairs(own)[1]].reshape(len(own), -1).any(axis=0))
+            formulas[family] = gradient(shape, wanted.tolist(), rounding=True)
+    known = np.isin(np.arange(len(program.families)), list(formulas)).astype(np.uint8)
+    return known, leaf(formulas, GRADIENT, "seldom") if formulas else None
+
+
+def _partials(shape: Template, step: int) -> list[tuple[int, Expr]]:
+    """A step's derivatives by earlier ones. Tables have none: the equations hold their segments."""
+    op, args = shape[step]
+    if op not in PRIMITIVES:
+        return []
+    found = partials(op, *map(standing_for, (step, *args)))
+    return [(arg, partial) for arg, partial in zip(args, found, strict=True) if partial is not ZERO]
+
+
+def smooth_inputs(shape: Template) -> list[set[int]]:
+    """For each step, the inputs by which it has a derivative."""
+    found: list[set[int]] = []
+    for step, (op, args) in enumerate(shape):
+        found.append(set(args if op == "input" else ()).union(*(found[a] for a, _ in _partials(shape, step))))
+    return found
+
+
+def gradient(shape: Template, wanted: Any, rounding: bool = False) -> Formula:
+    """A formula's derivatives by these inputs, by reverse accumulation.
+
+    Its `rounding` is the sum of the sizes of the results that vary, each times the derivative by it.
+    """
+    steps = list(shape)
+
+    @cache
+    def emit(op: str, *args: Any) -> int:
+        steps.append(Step(op, args))
+        return len(steps) - 1
+
+    varies = [not inputs.isdisjoint(wanted) for inputs in smooth_inputs(shape)]
+    terms, results = {len(shape) - 1: [written(ONE, emit)]}, {}
+    sizes = []
+    for step in reversed(range(len(shape))):
+        if step in terms:
+            weight = added(terms[step], emit)
+            if shape[step].op == "input":
+                results[FIRST_PARTIAL + shape[step].args[0]] = weight
+            elif rounding:
+                sizes.append(emit("absolute", emit("where", weight, emit("multiply", weight, step), weight)))
+            for arg, partial in _partials(shape, step):
+                if varies[arg]:  # a branch that is not taken may have no derivative
+                    terms.setdefault(arg, []).append(
+                        weight
+                        if partial is ONE
+                        else emit(
+                            "where",
+                            weight,
+                            emit("multiply", weight, written(partial, emit)),
+                            written(ZERO, emit),
+                        )
+                    )
+    if rounding:
+        results[OWN] = added(sizes, emit)
+    return Formula(tuple(steps), results)

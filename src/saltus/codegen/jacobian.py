@@ -1,0 +1,131 @@
+"""The Jacobian of the equations, from the graph of their cells.
+
+Each cell is differentiated by its own inputs, so the cells of a family share code, as they do for their
+values. A cell that others read becomes an unknown of the linear system, tied to its inputs by a row of its
+own. Elimination then applies the chain rule, and a sum that every equation reads leaves the system sparse.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from saltus.codegen.elimination import pattern
+from saltus.codegen.gradients import GRADIENT, gradient, smooth_inputs
+from saltus.codegen.source import leaf
+from saltus.errors import ModelError
+from saltus.expr.graph import Call
+from saltus.kernels.core import tables
+from saltus.kernels.ode.jacobian import FIRST_PARTIAL, MINUS, PLUS, Jacobian
+from saltus.lowering.program import Program
+from saltus.model.symbols import element
+
+MAX_GROUP = 64  # algebraic equations that must be solved together, up to which pivots are exchanged
+NONE = -1
+
+
+def jacobian(program: Program) -> tuple[Jacobian, Any]:
+    """The kernels' table, and the leaf that differentiates its formulas."""
+    cells, equations = program.cells, program.equations
+    differenced = np.array([isinstance(kind, Call) for kind in program.families], bool)
+    reader, at = _dependences(program)
+    read = cells.inputs.items[at]
+    inner = np.setdiff1d(read, equations.stage)
+    unknown = np.full(cells.size, NONE)
+    unknown[np.concatenate([equations.stage, inner])] = np.arange(size := equations.size + len(inner))
+
+    results = np.concatenate([equations.derivative, inner])
+    expanded = np.arange(size) >= equations.size
+    expanded[: equations.size] = unknown[equations.derivative] == NONE
+    by_cell = tables.Lists.grouping(reader, at, cells.size)
+    which, used = by_cell.pairs(results[expanded])
+    direct, own = np.flatnonzero(~expanded), np.arange(equations.size, size)
+    rows = np.concatenate([np.flatnonzero(expanded)[which], direct, own])
+    unknowns = np.concatenate([unknown[cells.inputs.items[used]], unknown[results[direct]], own])
+    sources = np.concatenate([FIRST_PARTIAL + used, np.full(len(direct), PLUS), np.full(len(own), MINUS)])
+
+    mass = np.append(equations.mass, np.zeros(len(inner)))
+    shape, listed = pattern(rows, unknowns, *_pivots(program, mass, rows, unknowns))
+    readers = np.unique(reader)
+    given = np.setdiff1d(program.held_slots(), equations.settling) if equations.algebraic else ()
+    table = Jacobian(
+        pattern=shape,
+        sources=sources[listed],
+        mass=mass[np.argsort(shape.row)],
+        cells=readers,
+        size=len(readers),
+        differenced=differenced,
+        given=given,
+        n_given=len(given),
+    )
+    varied = tables.Lists.grouping(*_formula_inputs(program, reader, at), len(program.families))
+    wanted = {family: varied.row(family).tolist() for family in np.flatnonzero(varied.lengths()).tolist()}
+    formulas = {family: gradient(program.families[family], inputs) for family, inputs in wanted.items()}
+    return table, leaf(formulas, GRADIENT) if formulas else None
+
+
+def _formula_inputs(program: Program, reader: Any, at: Any) -> tuple[Any, Any]:
+    family = program.cells.family[reader]
+    kept = np.isin(family, [f for f, kind in enumerate(program.families) if not isinstance(kind, Call)])
+    return family[kept], (at - program.cells.inputs.start[reader])[kept]
+
+
+def _dependences(program: Program) -> tuple[Any, Any]:
+    """The cells that vary smoothly with a variable, and where in `inputs.items` each reads what does so."""
+    cells, plan = program.cells, program.equations.plan.items
+    which, read = cells.inputs.pairs(plan)
+    reader = plan[which]
+    place = np.arange(len(which)) - np.searchsorted(which, which)
+    family = cells.family[reader]
+    smooth = family == tables.SUM
+    for number in np.unique(family[family >= 0]):
+        kind, own = program.families[number], np.flatnonzero(family == number)
+        if isinstance(kind, Call):  # a difference quotient moves every use of a slot at once
+            smooth[own[np.unique([reader[own], read[own]], axis=1, return_index=True)[1]]] = True
+        else:
+            smooth[own] = np.isin(place[own], list(smooth_inputs(kind)[-1]))
+    varies = np.zeros(cells.size, bool)
+    varies[program.equations.stage] = True
+    while not varies[reached := reader[smooth & varies[read]]].all():
+        varies[reached] = True
+    kept = smooth & varies[read]
+    return reader[kept], (cells.inputs.start[reader] + place)[kept]
+
+
+def _pivots(program: Program, mass: Any, rows: Any, unknowns: Any) -> tuple[Any, Any]:
+    """The unknown that each equation determines, and the groups of equations that do so together."""
+    size, algebraic = len(mass), np.flatnonzero(mass == 0)
+    partner, group = np.arange(size), np.arange(size)
+    if not program.equations.algebraic:
+        return partner, group
+    block = sparse.csr_array((np.ones(len(rows), bool), (rows, unknowns)), (size, size))[algebraic]
+    block = block[:, algebraic]
+    natural = block.diagonal().all()
+    matched = np.arange(len(algebraic)) if natural else csgraph.maximum_bipartite_matching(block, "column")
+    if (matched == NONE).any():
+        raise _higher_index(program, algebraic[_overdetermined(block, matched)])
+    component = csgraph.connected_components(block[:, matched], connection="strong")[1]
+    partner[algebraic] = algebraic[matched]
+    small = np.bincount(component)[component] <= MAX_GROUP
+    group[algebraic[small]] = size + component[small]
+    return partner, group
+
+
+def _overdetermined(block: Any, matched: Any) -> int:
+    """The first of some equations that outnumber the unknowns in them."""
+    owner = np.zeros(len(matched), int)
+    owner[matched[matched != NONE]] = np.flatnonzero(matched != NONE)
+    rows, columns = block.nonzero()
+    rivals = sparse.csr_array((np.ones(len(rows), bool), (rows, owner[columns])), block.shape)
+    return csgraph.breadth_first_order(rivals, np.argmin(matched), return_predecessors=False).min()
+
+
+def _higher_index(program: Program, equation: int) -> ModelError:
+    slot, places = program.equations.anchor[equation], program.constants.places
+    variable = next(v for v in program.flows if places[v].start <= slot < places[v].stop)
+    return ModelError(
+        f"The algebraic equation of {variable.name}{element(variable.axes, slot - places[variable].start)} "
+        "has no algebraic variable left to determine, so the system's index is above 1. Differentiate that "
+        "constraint until it holds one, or remove an equation that repeats another."
+    )

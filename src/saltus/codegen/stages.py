@@ -1,0 +1,40 @@
+"""The state and the leaf with which an implicit step evaluates its stages together."""
+
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.source import octet_leaf
+from saltus.kernels.core.tables import SUM, TIME
+from saltus.kernels.ode.stages import Stages
+from saltus.lowering.program import Program
+from saltus.numerics.arithmetic.simd import WIDTH
+
+RATIONAL = {"input", "add", "subtract", "multiply", "divide", "negative", "square", "saturate"}
+MAX_STEPS = 600  # in all families, beyond which compiling them once more would not pay
+
+
+def _families(program: Program) -> dict[int, Any] | None:
+    """Those of the equations, if all can work on octets."""
+    used = np.setdiff1d(program.cells.family[program.equations.plan.items], SUM).tolist()
+    shapes = {family: program.families[family] if family >= 0 else None for family in used}
+    if not all(type(shape) is tuple for shape in shapes.values()):
+        return None
+    ops = [step.op for shape in shapes.values() for step in shape]  # type: ignore[union-attr]
+    return shapes if len(ops) <= MAX_STEPS and RATIONAL.issuperset(ops) else None
+
+
+def stages(program: Program) -> Stages:
+    equations, size = program.equations, program.equations.size
+    state = Stages(times=np.zeros(WIDTH), slopes=np.zeros(WIDTH * size), scratch=np.zeros(size))
+    if _families(program) is not None:
+        state.held = program.held_slots()
+        state.together, state.n_held = 1, len(state.held)
+        used = np.concatenate([state.held, equations.plan.items, equations.stage, [TIME]])
+        state.x = np.zeros(WIDTH * (used.max() + 1))
+    return state
+
+
+def stages_leaf(program: Program) -> Any:
+    families = _families(program)
+    return octet_leaf(families) if families else None

@@ -1,0 +1,1 @@
+"""Many paths: solve, parameter sweeps, where they run, and their results."""

@@ -1,0 +1,1 @@
+"""Where paths run: threads, a Dask cluster, a GPU, or arbitrary precision."""

@@ -1,0 +1,139 @@
+"""Running an ensemble on a GPU, and refusing what cannot be."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+
+from saltus.ensemble.backends.gpu.image import Image
+from saltus.ensemble.backends.gpu.thread import Thread
+from saltus.ensemble.backends.threads import Ensemble, Worker
+from saltus.errors import ModelError, SimulationError
+from saltus.extras import require
+from saltus.jit.structs import Longs
+from saltus.kernels.batch import COUNTS, IDLE
+from saltus.kernels.core.path import ASKED, FAILED, FULL, HUNGRY
+from saltus.simulation.budget import Pace
+from saltus.simulation.buffers import make_room
+
+if TYPE_CHECKING:
+    from saltus.ensemble.backends.gpu.launch import Crew
+    from saltus.ensemble.study import Study
+
+MAX_THREADS = 2**17
+STATE_BYTES = 2**28  # of all the threads that run at once
+LEAST_WORK = 256  # for a thread in a launch, which must pay for moving its state
+
+
+def check_cuda(study: "Study", workers: Any) -> None:
+    plan, program = study.plan, study.plan.program
+    lacks = {
+        "differential or algebraic equations that need a stepper": program.equations.size,
+        "stochastic differential equations": program.diffusions.size,
+        "sl.lag": program.tapes,
+        "external functions": program.calls_out,
+        "callbacks": study.callbacks,
+        "record=": program.request.record,
+        't_eval="jumps"': study.times is None,
+        "the Thinning method": plan.thinning,
+        f"variable_rate={program.request.integrated!r}": program.request.integrated,
+        "dtype=mpmath.mpf": program.request.precise,
+        "workers=": workers is not None,
+        "NUMBA_DISABLE_JIT": numba.config.DISABLE_JIT,
+    }
+    for what, is_used in lacks.items():
+        if is_used:
+            raise ModelError(f'device="cuda" does not support {what}. Do without, or use device="cpu".')
+    require("numba_cuda", "cuda", 'device="cuda"')
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise ModelError(
+            'device="cuda" found no NVIDIA GPU with a working driver. Check it with nvidia-smi and '
+            '`numba -s`, or use device="cpu".'
+        )
+
+
+class CudaEnsemble(Ensemble):
+    """Each GPU thread runs a range of indices, on a copy of one Worker's state."""
+
+    def prepare(self, threads: int) -> None:
+        self.workers, self._done = [Worker(self, load=1)], 0
+        self._counts: Counter[str] = Counter()
+
+    def counts(self) -> Counter[str]:
+        return self._counts
+
+    def fraction_done(self) -> float:
+        return self._done / len(self.numbers)
+
+    def run(self, watch: Callable[[Ensemble], None]) -> None:
+        from saltus.ensemble.backends.gpu.launch import Crew, Memory
+
+        batch, count = self.workers[0].batch, len(self.numbers)
+        self._path, self._memory = batch.paths[0], Memory()
+        self._reached = np.zeros(min(count, MAX_THREADS), np.int64)
+        thread = Thread(
+            batch=batch, go_on=self.go_on, rank=self.rank, failed=self.failed, reached=self._reached
+        )
+        results = self._path.output.values, self.t_end, self.n_jumps, self.stopped, self.rows, self.failed
+
+        def image() -> tuple[Image, int]:
+            """The state of a thread that has not begun, and how many copies may run at once."""
+            self._path.index = IDLE
+            for name in COUNTS:
+                setattr(batch, name, 0)
+            made = Image(thread, [*results, self._reached, *self._inputs()], self._memory.place)
+            return made, min(max(STATE_BYTES // made.words.nbytes, 1), len(self._reached))
+
+        _, threads = image()
+        edges = np.arange(threads + 1) * count // threads
+        first, end = edges[:-1].copy(), edges[1:]
+        while len(left := np.flatnonzero(first < end)):
+            blank, threads = image()
+            chosen = left[:threads]
+            crew = Crew(thread, blank, first[chosen], end[chosen])
+            for reached in self._launches(crew):
+                first[chosen] = np.where(crew.status == HUNGRY, end[chosen], reached)
+                self._done = count - int((end - first).sum())
+                watch(self)
+            self._counts += crew.totals(batch, COUNTS)
+        for array in results:
+            self._memory.fetch(array)
+
+    def _inputs(self) -> list[Any]:
+        """Arrays outside the Tables that no thread writes to."""
+        path, output, batch = self._path, self._path.output, self.workers[0].batch
+        arrays = [self.numbers, self.seeds, self.rank, output.times, output.slots, self.plan.stops]
+        arrays += [batch.swept, batch.points] if self.points else [path.initial]
+        return [*arrays, path.log.values] if path.involved else arrays
+
+    def _launches(self, crew: "Crew") -> Iterator[Longs]:
+        """Run until the threads finish, or one needs more room. Yields how far each has got."""
+        pace, reached = Pace(self.plan.program), self._reached[: len(crew.status)]
+        pace.work = LEAST_WORK
+        while (crew.status != HUNGRY).any():
+            pace.run(crew, crew.run, self.worst)
+            pace.work = max(pace.work, LEAST_WORK)
+            self._memory.fetch(self._reached)
+            if len(failing := np.flatnonzero(crew.status == FAILED)):
+                lowest = failing[self.rank[reached[failing] - 1].argmin()]
+                crew.restore(lowest)
+                self._path.index = reached[lowest] - 1
+                self.fail(self._path)
+            yield reached
+            if FULL in crew.status:
+                crew.restore(int(np.argmax(crew.status == FULL)))
+                return self._grow()
+
+    def _grow(self) -> None:
+        """Every thread gets the room that one needs. Unfinished paths then begin again, to the same end."""
+        path = self._path
+        if path.involved and path.windows.mode == ASKED:
+            raise SimulationError(
+                f"A rate has no finite bound at t={path.t:.10g} (path {self.numbers[path.index]}), "
+                'so it must be integrated, which device="cuda" does not support. Use device="cpu".'
+            )
+        make_room(path, self.plan.program)

@@ -1,0 +1,120 @@
+"""Many GPU threads, each with a copy of one Image, and the kernel that runs them for a while."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import config, cuda
+
+from saltus.ensemble.backends.gpu.image import Image
+from saltus.ensemble.backends.gpu.thread import Thread, run_thread
+from saltus.errors import ModelError
+from saltus.jit.native import bind
+from saltus.jit.structs import Longs, Struct
+from saltus.kernels.core.path import HUNGRY, PAUSED, Path
+
+THREADS_PER_BLOCK = 64
+LOCAL_WORDS = 512  # a smaller image is run in local memory, where the accesses of a warp coalesce
+
+
+class Memory:
+    """The device's copies of host arrays."""
+
+    def __init__(self) -> None:
+        self._copies: dict[int, tuple[Any, Any]] = {}
+
+    def place(self, array: Any) -> int:
+        """The address of an array's copy, which is made once."""
+        if id(array) not in self._copies:
+            self._copies[id(array)] = array, _upload(array if array.size else np.zeros(1))
+        copy = self._copies[id(array)][1]
+        return copy.ctypes.data if config.ENABLE_CUDASIM else copy.__cuda_array_interface__["data"][0]
+
+    def fetch(self, array: Any) -> None:
+        if array.size:
+            self._copies[id(array)][1].copy_to_host(array)
+
+
+class Crew:
+    """Threads, of which number i runs the indices from `first[i]` up to `end[i]`."""
+
+    def __init__(self, thread: Thread, image: Image, first: Longs, end: Longs) -> None:
+        batch = thread.batch
+        self.image, self.kernel = image, _kernel_for(batch.paths[0])
+        _require_memory(len(first) * image.words.nbytes)
+        states = np.tile(image.words, (len(first), 1))
+        states[:, image.word(batch, "next")], states[:, image.word(batch, "end")] = first, end
+        self.status, self.work = np.full(len(first), PAUSED), 0
+        self._states, self._offsets, self._status = map(_upload, (states, image.offsets, self.status))
+
+    def run(self, worst: int) -> int:
+        """Give `work` to each thread that has paths left, and update `status`."""
+        blocks = -(-len(self.status) // THREADS_PER_BLOCK)
+        self.kernel[blocks, THREADS_PER_BLOCK](self._states, self._offsets, self._status, self.work, worst)
+        self._status.copy_to_host(self.status)
+        return PAUSED if PAUSED in self.status else HUNGRY
+
+    def totals(self, struct: Struct, names: Iterable[str]) -> Counter[str]:
+        """Some whole fields, summed over the threads."""
+        states = self._states.copy_to_host()
+        return Counter({name: int(states[:, self.image.word(struct, name)].sum()) for name in names})
+
+    def restore(self, number: int) -> None:
+        """Give the host's Structs the state of one thread."""
+        self.image.restore(self._states[number].copy_to_host())
+
+
+def _upload(array: Any) -> Any:
+    _require_memory(array.nbytes)
+    return cuda.to_device(array)
+
+
+def _require_memory(size: int) -> None:
+    if size > (free := cuda.current_context().get_memory_info().free):
+        raise ModelError(
+            f"The run needs {size / 1e9:,.1f} GB more on the GPU, and {free / 1e9:,.1f} GB are free. "
+            "Run fewer paths at a time, with block_size=."
+        )
+
+
+def _kernel_for(path: Path) -> Any:
+    if config.ENABLE_CUDASIM:  # its memory is the host's, so the CPU's code can run on an image
+        run: Any = bind(run_thread)
+        return kernel(lambda *words: run(*map(int, words)))
+    from saltus.ensemble.backends.gpu.ptx import ptx
+
+    return linked(ptx(path, cuda.get_current_device().compute_capability))
+
+
+@cache
+def linked(code: str) -> Any:
+    """The kernel that calls this PTX."""
+    from saltus.ensemble.backends.gpu.ptx import ENTRY
+
+    signature, source = "int64(int64, int64, int64, int64)", cuda.PTXSource(code.encode())
+    return kernel(cuda.declare_device(ENTRY, signature, link=[source], abi="c"))
+
+
+def kernel(run: Callable[..., int]) -> Any:
+    @cuda.jit
+    def launch(states: Any, offsets: Any, status: Any, work: int, worst: int) -> None:
+        number = cuda.grid(1)
+        if number >= len(status) or status[number] == HUNGRY:
+            return
+        home, local = states[number], cuda.local.array(LOCAL_WORDS, np.int64)
+        is_small = len(home) <= LOCAL_WORDS
+        words = local if is_small else home
+        for at in range(len(home) if is_small else 0):
+            local[at] = home[at]
+        address = np.int64(words.ctypes.data)
+        for at in offsets:
+            words[at] += address
+        status[number] = run(address, number, work, worst)
+        for at in offsets:
+            words[at] -= address
+        for at in range(len(home) if is_small else 0):
+            home[at] = local[at]
+
+    return launch

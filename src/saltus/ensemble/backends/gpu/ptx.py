@@ -1,0 +1,152 @@
+"""The kernels and a model's leaves, compiled to PTX.
+
+numba-cuda compiles the same Python as Numba does, with three differences. A call through a Path's function
+field goes to a symbol that is defined for each model, so that a GPU makes no indirect call and the size
+of its stack is known. `maths` calls libdevice in place of the C library. And `prefetch` does nothing.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path as File
+from typing import Any, get_type_hints
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cuda import cgutils
+from numba.cuda.compiler import compile_cuda
+from numba.cuda.core.compiler_lock import global_compiler_lock
+from numba.cuda.cudadrv import nvrtc, nvvm
+from numba.cuda.descriptor import cuda_target
+
+from saltus.ensemble.backends.gpu.thread import run_thread
+from saltus.jit import cache as disk
+from saltus.jit.pointers import ArrayType, StructType, numba_type, prefetch
+from saltus.kernels.core.path import Path
+from saltus.numerics.arithmetic import maths
+
+Capability = tuple[int, int]
+Function = Callable[..., Any]
+
+ENTRY = "saltus_run_thread"
+
+_DOUBLE, _LONG = ir.DoubleType(), ir.IntType(64)
+_UFUNCS: dict[Any, int] = {each: each.nin for each in (np.ceil, np.floor, np.nextafter, np.rint, np.sqrt)}
+_FIELDS = {name: numba_type(hint) for name, hint in get_type_hints(Path).items()}
+_LISTED = {name: kind.element for name, kind in _FIELDS.items() if isinstance(kind, ArrayType)}
+_CALLED = {
+    name: kind
+    for name, kind in (_FIELDS | _LISTED).items()
+    if isinstance(kind, types.ExternalFunctionPointer)
+}
+
+
+def ptx(path: Path, capability: Capability) -> str:
+    """`run_thread` as the C function ENTRY, for paths with this one's functions. It is kept on disk."""
+    names = [[(each.__module__, each.__qualname__) for each in _functions(path, field)] for field in _CALLED]
+    sources = [file.read_bytes() for file in sorted(File(__file__).parent.glob("*.py"))]
+    settings = repr((names, capability, version("numba-cuda"), nvvm.NVVM().get_version()))
+    name = f"saltus_{disk.digest(settings.encode(), *sources)}.ptx"
+    if (code := disk.read(name)) is None:
+        arch = nvrtc.get_arch_option(*capability)
+        # A fused multiply-add rounds only once, which would change the paths and spoil compensated sums.
+        code = nvvm.compile_ir(modules(path, capability), arch=arch, opt=3, fma=False)
+        disk.write(name, code)
+    return code.decode().strip("\0")
+
+
+def modules(path: Path, capability: Capability) -> list[str]:
+    """The LLVM IR that is compiled to PTX."""
+    with global_compiler_lock:
+        glue = _context().create_module("saltus")
+        symbols = {_declared(glue, field): _functions(path, field) for field in _CALLED}
+        symbols[ir.Function(glue, ir.FunctionType(_LONG, [_LONG] * 4), ENTRY)] = [run_thread]
+        parts = [glue]
+        for symbol, functions in symbols.items():
+            callees = [_compiled(function, capability) for function in functions]
+            _define(symbol, callees)
+            parts += [module for callee in callees for module in callee.library.modules]
+        return [_text(module) for module in dict.fromkeys(parts)]
+
+
+def _functions(path: Path, field: str) -> list[Function]:
+    held: Any = vars(path).get(field)
+    return [each.function for each in (held if field in _LISTED else [held]) if each]
+
+
+@cache
+def _compiled(function: Function, capability: Capability) -> Any:
+    *arguments, result = map(numba_type, get_type_hints(function).values())
+    return compile_cuda(function, result, tuple(arguments), cc=capability)
+
+
+def _declared(module: Any, field: str) -> Any:
+    kind = _context().get_value_type(_CALLED[field]).pointee
+    symbol = cgutils.get_or_insert_function(module, kind, f"saltus_path_{field}")
+    symbol.attributes.add("noinline")  # or every caller would get a copy, and compiling take minutes
+    return symbol
+
+
+def _define(symbol: Any, callees: list[Any]) -> None:
+    """Make a symbol call its function. If there are several, its first argument says which."""
+    builder, context = ir.IRBuilder(symbol.append_basic_block()), _context()
+
+    def call(callee: Any) -> None:
+        kinds = map(context.get_value_type, callee.signature.args)
+        values = [builder.inttoptr(value, kind) for value, kind in zip(symbol.args, kinds, strict=True)]
+        _, result = callee.fndesc.call_conv.call_internal_no_propagate(
+            builder, callee.fndesc, callee.signature, values
+        )
+        builder.ret(result)
+
+    for at, callee in enumerate(callees):
+        if callee is not callees[-1]:
+            with builder.if_then(builder.icmp_signed("==", symbol.args[0], _LONG(at))):
+                call(callee)
+    if callees:
+        call(callees[-1])
+    else:
+        trap = cgutils.get_or_insert_function(symbol.module, ir.FunctionType(ir.VoidType(), []), "llvm.trap")
+        builder.call(trap, [])
+        builder.unreachable()
+
+
+def _text(module: Any) -> str:
+    """Arrays go to global memory: constant memory is small, and slow where threads read different places."""
+    for function in module.functions:
+        if not function.is_declaration and function.name != ENTRY:
+            function.linkage = "linkonce_odr"  # dropped once it has been inlined
+    return str(module).replace(f"addrspace({nvvm.ADDRSPACE_CONSTANT})", f"addrspace({nvvm.ADDRSPACE_GLOBAL})")
+
+
+@cache
+def _context() -> Any:
+    """The CUDA target, with the lowerings that replace the CPU's: the later of two is the one used."""
+    context = cuda_target.target_context
+    context.refresh()
+    lowerings: list[tuple[Any, ...]] = [(lambda *_: None, prefetch, (ArrayType, types.int64))]
+    for field in _CALLED:
+        if field in _LISTED:
+            lowerings.append((partial(_field, field), operator.getitem, (_FIELDS[field], types.int64)))
+        else:
+            context._insert_getattr_defn([(partial(_field, field), field, (StructType(Path),))])
+    for function, arity in (maths.EXTERNAL | _UFUNCS).items():
+        lowerings.append((partial(_libdevice, function.__name__), function, (types.float64,) * arity))
+    context.insert_func_defn(lowerings)
+    return context
+
+
+def _field(field: str, context: Any, builder: Any, *_: Any) -> Any:
+    return _declared(builder.module, field)
+
+
+def _libdevice(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    extreme = {"minimum": "fmin", "maximum": "fmax"}.get(name)
+    kind = ir.FunctionType(_DOUBLE, [_DOUBLE] * len(values))
+    callee = cgutils.get_or_insert_function(builder.module, kind, f"__nv_{extreme or name}")
+    result = builder.call(callee, values)
+    if extreme:  # these pass over NaN
+        return builder.select(builder.fcmp_unordered("uno", *values), builder.fadd(*values), result)
+    return result

@@ -1,0 +1,35 @@
+"""What one GPU thread does in one launch: the ordinary `run_paths`, on a Batch and a Path of its own."""
+
+from saltus.jit.native import outline
+from saltus.jit.structs import Flags, Longs, Struct
+from saltus.kernels.batch import IDLE, Batch, report, run_paths
+from saltus.kernels.core.path import FAILED
+
+_run_paths = outline(run_paths)
+
+
+class Thread(Struct):
+    batch: Batch
+    go_on: int  # after a path fails
+    rank: Longs  # by index, like `failed`
+    failed: Flags
+    reached: Longs  # by thread: its first index that is not finished
+
+
+def run_thread(thread: Thread, number: int, work: int, worst: int) -> int:
+    """Spend `work` on the paths whose rank is below `worst`. After FAILED, the Path still says why."""
+    batch = thread.batch
+    path = batch.paths[0]
+    while batch.end > batch.next and thread.rank[batch.end - 1] > worst:
+        batch.end -= 1
+    if path.index != IDLE and thread.rank[path.index] > worst:
+        path.index = IDLE
+    batch.work = work
+    while True:
+        status = _run_paths(batch)
+        if status == FAILED:
+            thread.failed[path.index] = 1
+            report(batch, path, status)
+        if status != FAILED or not thread.go_on:
+            thread.reached[number] = batch.next if path.index == IDLE else path.index
+            return status

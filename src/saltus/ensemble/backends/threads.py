@@ -1,0 +1,233 @@
+"""Running many paths, on threads that release the GIL."""
+
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.lanes import build_lanes, evict, fits_lanes, shared_lanes
+from saltus.errors import SimulationError
+from saltus.jit.native import bind
+from saltus.jit.structs import Longs, Reals
+from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
+from saltus.kernels.core.path import CALLING, FAILED, FULL, HUNGRY, PAUSED, RAISED, REACHED, Path
+from saltus.kernels.lanes import LANES, Lanes, run_lanes
+from saltus.lowering.derived import is_made
+from saltus.lowering.sweeps import Points
+from saltus.simulation import options
+from saltus.simulation.budget import INTERVAL, Pace
+from saltus.simulation.buffers import FIRST_ROWS, make_room
+from saltus.simulation.callbacks import Callback
+from saltus.simulation.failures import failure
+from saltus.simulation.integrator import Integrator
+from saltus.simulation.memory import require_memory
+from saltus.simulation.plan import Plan
+
+MIN_LANES = 4  # paths a worker, below which compiling a leaf for lanes does not pay
+LONG_PATH = 100_000  # jumps, from which it pays for a single path too
+LEAST_SAMPLE = 0.25  # of those jumps, made before a path is judged long
+SHARES_PER_WORKER = 4
+BYTES_PER_PATH = 40  # beside its saved values
+
+
+class Ensemble:
+    """The paths of one block, for each of its `points` in turn, and their results so far.
+
+    Attributes:
+        seeds: of each point.
+        values: by path, time and saved number. A path has filled its first `rows`.
+        rank: orders the paths by point, and then by number.
+        error: why the path of rank `worst`, the lowest that failed, did so.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        numbers: Any,
+        times: Reals | None,
+        callbacks: tuple[Callback, ...],
+        go_on: bool,
+        points: Points | None,
+        seeds: Longs,
+    ) -> None:
+        self.plan, self.times, self.callbacks, self.go_on = plan, times, callbacks, go_on
+        self.points, self.seeds, self.per_point = points, seeds, len(numbers)
+        count = len(numbers) * len(seeds)
+        shape = count, FIRST_ROWS if times is None else len(times), len(plan.program.output_slots)
+        require_memory(
+            shape[0] * (8 * shape[1] * shape[2] + BYTES_PER_PATH),
+            "The result, {:,} paths × {:,} times × {:,} values,".format(*shape),
+            "Ask for fewer paths, fewer times (t_eval) or fewer values (save), or use summary= or store=.",
+        )
+        numbers = np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
+        self.numbers = self.rank = numbers
+        if points:
+            self.numbers = np.tile(numbers, len(seeds))
+            self.rank = np.add.outer(np.arange(0, count, len(numbers)), numbers.argsort().argsort()).ravel()
+        self.values = np.empty(shape)
+        self.t_end = np.full(count, np.nan)
+        self.n_jumps, self.rows = np.zeros((2, count), np.int64)
+        self.stopped, self.failed = np.zeros((2, count), np.uint8)
+        self.error: SimulationError | None = None
+        self.workers: list[Worker] = []
+        self._next, self.worst, self.cancelled = 0, options.LARGEST, False
+        self._lock = threading.Lock()
+
+    def prepare(self, threads: int) -> None:
+        """Compile what is needed."""
+        count = min(threads, len(self.numbers))
+        self.workers = [Worker(self, -(-len(self.numbers) // count)) for _ in range(count)]
+
+    def run(self, watch: Callable[["Ensemble"], None]) -> None:
+        if len(self.workers) == 1:
+            return self.workers[0].run(lambda: watch(self))
+        with ThreadPoolExecutor(len(self.workers)) as pool:
+            try:
+                running = {pool.submit(worker.run, lambda: None) for worker in self.workers}
+                while running:
+                    done, running = wait(running, INTERVAL, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    watch(self)
+            finally:
+                self.cancelled = True
+
+    def fraction_done(self) -> float:
+        plan, done = self.plan, sum(worker.batch.done for worker in self.workers)
+        running = [path.t - plan.t0 for worker in self.workers for path in worker.paths if path.index != IDLE]
+        return (done + sum(running) / (plan.t1 - plan.t0)) / len(self.numbers)
+
+    def counts(self) -> Counter[str]:
+        return Counter({name: sum(int(getattr(w.batch, name)) for w in self.workers) for name in COUNTS})
+
+    def share(self, batch: Batch) -> None:
+        """Give a batch the next range of indices. They shrink, so that workers finish together."""
+        with self._lock:
+            first, left = self._next, len(self.numbers) - self._next
+            self._next += -(-left // (1 if len(self.workers) == 1 else SHARES_PER_WORKER * len(self.workers)))
+            batch.next, batch.end, batch.last = first, self._next, self._next == len(self.numbers)
+
+    def is_wanted(self, index: Any) -> Any:
+        """After a failure, only paths of lower rank matter."""
+        return self.rank[index] < self.worst
+
+    def fits_lanes(self) -> bool:
+        starts = self.points.extremes(self.plan.initial) if self.points else [self.plan.initial]
+        return all(fits_lanes(self.plan.program, initial) for initial in starts)
+
+    def plan_of(self, path: Path) -> Plan:
+        """The plan with the seed that replays this path."""
+        return replace(self.plan, seed=int(self.seeds[path.index // self.per_point]))
+
+    def fail(self, path: Path) -> None:
+        number, self.failed[path.index] = int(self.numbers[path.index]), 1
+        if self.go_on and path.fault != RAISED:
+            return
+        error = failure(self.plan_of(path), path, number)
+        if not isinstance(error, SimulationError):
+            raise error
+        with self._lock:
+            if not self.go_on and self.is_wanted(path.index):
+                self.error, self.worst = error, int(self.rank[path.index])
+
+
+class Worker:
+    def __init__(self, ensemble: Ensemble, load: int) -> None:
+        self.ensemble = weakref.proxy(ensemble)  # a cycle would keep the result alive after its last use
+        self.load, plan = load, ensemble.plan
+        self.paths = [self._path()]
+        self.batch = Batch(
+            paths=self.paths,
+            numbers=ensemble.numbers,
+            per_point=ensemble.per_point,
+            seeds=ensemble.seeds,
+            t_end=ensemble.t_end,
+            n_jumps=ensemble.n_jumps,
+            stopped=ensemble.stopped,
+            rows=ensemble.rows,
+        )
+        if points := ensemble.points:
+            self.batch.swept, self.batch.points = points.slots, points.values.ravel()
+            self.batch.n_swept = len(points.slots)
+        self.lanes: Lanes | None = None
+        self._watchers: dict[int, Integrator] = {}
+        self._may_widen = plan.method == "direct" and ensemble.times is not None and not ensemble.callbacks
+        if plan.program.request.precise:
+            from saltus.ensemble.backends.mpmath import make_precise  # which needs mpmath
+
+            make_precise(self.batch, plan)
+            ensemble.values = np.asarray(self.paths[0].output.values).reshape(ensemble.values.shape)
+            ensemble.t_end, self._may_widen = np.asarray(self.batch.t_end), False
+        if load >= MIN_LANES:
+            self._widen()
+        if not self.lanes:
+            self.call: tuple[Any, ...] = bind(run_paths), self.batch
+
+    def _path(self) -> Path:
+        plan, times = self.ensemble.plan, self.ensemble.times
+        stamps = np.full(FIRST_ROWS, np.inf) if times is None else np.append(plan.just_after(times), np.inf)
+        path = plan.path(plan.output(stamps, self.ensemble.values.reshape(-1), times is None), times is None)
+        if self.ensemble.points:
+            path.initial = plan.initial.copy()
+        return path
+
+    def _widen(self) -> None:
+        """Go on in lanes, if the model fits them. That changes no path."""
+        program, wanted, self._may_widen = self.ensemble.plan.program, self._may_widen, False
+        if not (wanted and self.ensemble.fits_lanes()):
+            return
+        self.batch.paths = self.paths = self.paths + [self._path() for _ in range(1, min(self.load, LANES))]
+        self.lanes = build_lanes(program, self.paths)
+        self.call = bind(run_lanes), self.batch, self.lanes
+
+    def _lanes_pay(self, path: Path) -> bool:
+        plan = self.ensemble.plan
+        done = max((path.t - plan.t0) / (plan.t1 - plan.t0), LEAST_SAMPLE)
+        return is_made(shared_lanes, plan.program) or path.n_jumps >= done * LONG_PATH
+
+    def run(self, tick: Callable[[], None]) -> None:
+        ensemble, batch, pace = self.ensemble, self.batch, Pace(self.ensemble.plan.program)
+        ensemble.share(batch)
+        while not ensemble.cancelled:
+            status = pace.run(batch, *self.call)
+            path = self.paths[batch.caller]
+            if status == HUNGRY:
+                if batch.last:
+                    return
+                ensemble.share(batch)
+            elif status == PAUSED and self._may_widen and self._lanes_pay(path):
+                self._widen()
+            elif status == PAUSED and ensemble.plan.is_idle(path):
+                report(batch, path, REACHED)
+            elif status == FULL:
+                make_room(path, ensemble.plan.program)
+            elif status == CALLING:
+                self._watch(path).call_back()
+            elif status == FAILED:
+                ensemble.fail(path)
+                report(batch, path, status)
+            if ensemble.error:
+                self._drop_unwanted()
+            tick()
+
+    def _watch(self, path: Path) -> Integrator:
+        ensemble, index = self.ensemble, int(path.index)
+        if index not in self._watchers:
+            plan, number = ensemble.plan_of(path), int(ensemble.numbers[index])
+            self._watchers = {index: Integrator.watching(plan, path, number, ensemble.callbacks)}
+        return self._watchers[index]
+
+    def _drop_unwanted(self) -> None:
+        ensemble, batch = self.ensemble, self.batch
+        if not ensemble.is_wanted(slice(batch.next, batch.end)).any():
+            batch.next = batch.end
+        for at, path in enumerate(self.paths):
+            if path.index != IDLE and not ensemble.is_wanted(path.index):
+                path.index = IDLE
+                if self.lanes:
+                    evict(self.lanes, at)

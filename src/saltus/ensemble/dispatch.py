@@ -1,0 +1,147 @@
+"""Running a study's blocks, on threads or a cluster, and handing them on in order."""
+
+import math
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from saltus.ensemble.backends.threads import BYTES_PER_PATH, Ensemble
+from saltus.ensemble.blocks import BALANCE, BLOCK_BYTES, Block, Blocks
+from saltus.ensemble.progress import progress_bar
+from saltus.ensemble.results.results import Results
+from saltus.ensemble.study import Outcome, Study, run_block
+from saltus.errors import ModelError
+from saltus.simulation import options
+from saltus.simulation.budget import INTERVAL
+
+AHEAD = 4  # tasks for each thread that may be started, or wait in memory, before their turn
+BUNDLE = 8  # blocks in one Dask task, where they give only sums and there are plenty
+Start = Callable[[list[Block]], "Future[list[Outcome]]"]
+
+
+def checked_workers(workers: Any) -> Any:
+    """None, a number of threads, or a Dask client."""
+    if workers is None or is_client(workers):
+        return workers
+    if hasattr(workers, "get_client"):
+        raise ModelError("workers= takes a Dask client, not its cluster. Give cluster.get_client().")
+    return options.whole("workers", workers, 1)
+
+
+def is_client(workers: Any) -> bool:
+    return "distributed" in sys.modules and isinstance(workers, sys.modules["distributed"].Client)
+
+
+def cut(study: Study, in_pieces: bool, block_size: int | None) -> Blocks:
+    """A result that is wanted whole, and here, is cut only to limit the memory of its points' values."""
+    sizes = study.sweep.sizes | {"path": len(study.numbers)}
+    most_paths = math.prod(sizes.values())
+    if in_pieces and study.times is not None:
+        each = 8 * len(study.times) * len(study.plan.program.output_slots) + BYTES_PER_PATH
+        most_paths = min(math.ceil(most_paths**BALANCE), BLOCK_BYTES // each)
+    per_point = 8 * max((swept.numbers_per_point for swept in study.swept), default=0)
+    return Blocks(sizes, block_size or most_paths, BLOCK_BYTES // max(per_point, 1))
+
+
+def dispatch(study: Study, blocks: Blocks, results: Results, workers: Any, progress: Any) -> None:
+    """Give `results` the blocks that it lacks, up to the first in which a path fails."""
+    running: dict[int, Ensemble] = {}
+
+    def fraction() -> float:
+        return (results.done + sum(each.fraction_done() for each in list(running.values()))) / blocks.size
+
+    with progress_bar(progress, fraction) as tick:
+        left = (blocks[number] for number in range(results.done, blocks.size))
+        count = blocks.size - results.done
+        if is_client(workers):
+            outcomes = _on_cluster(study, left, count, workers, tick)
+        else:
+            outcomes = _on_threads(study, left, count, workers, running, tick)
+        with closing(outcomes):  # type: ignore[type-var]
+            for block, outcome in outcomes:
+                if outcome.error:
+                    results.salvage(block, outcome)
+                    outcome.error.result = results.dataset()
+                    raise outcome.error
+                results.add(block, outcome)
+
+
+def _on_threads(
+    study: Study,
+    blocks: Iterator[Block],
+    count: int,
+    workers: int | None,
+    running: dict[int, Ensemble],
+    tick: Callable[[], None],
+) -> Iterator[tuple[Block, Outcome]]:
+    """Threads take a block each, unless the blocks are few. Then they share one at a time."""
+    threads, abandoned = _thread_count(study, workers), False
+
+    def run(block: Block, threads: int, tick: Callable[[], None]) -> Outcome:
+        def watch(ensemble: Ensemble) -> None:
+            running[block.number] = ensemble
+            if abandoned:
+                raise CancelledError
+            tick()
+
+        try:
+            return run_block(study, block, threads, watch)
+        finally:
+            running.pop(block.number, None)
+
+    if threads == 1 or count < AHEAD * threads:
+        yield from ((block, run(block, threads, tick)) for block in blocks)
+        return
+    pool = ThreadPoolExecutor(threads)
+
+    def start(task: list[Block]) -> Future[list[Outcome]]:
+        return pool.submit(lambda: [run(block, 1, lambda: None) for block in task])
+
+    try:
+        yield from _in_order(start, blocks, 1, lambda: threads, tick)
+    finally:
+        abandoned = True
+        pool.shutdown(cancel_futures=True)
+
+
+def _thread_count(study: Study, workers: int | None) -> int:
+    """Python callbacks run on one thread unless more are asked for."""
+    thinning = study.plan.thinning
+    if thinning and thinning.sampler is not None:  # one source of draws, so the paths take turns
+        return 1
+    if workers is None and (study.callbacks or (thinning and callable(thinning.rate_bound))):
+        return 1
+    return workers or (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+
+
+def _on_cluster(
+    study: Study, blocks: Iterator[Block], count: int, client: Any, tick: Callable[[], None]
+) -> Iterator[tuple[Block, Outcome]]:
+    from saltus.ensemble.backends.dask import Cluster
+
+    with closing(Cluster(study, client)) as cluster:
+        is_light = study.statistics is not None and not study.statistics.levels
+        bundle = min(count // (BUNDLE * AHEAD * cluster.threads()) + 1, BUNDLE) if is_light else 1
+        yield from _in_order(cluster.start, blocks, bundle, cluster.threads, tick)
+
+
+def _in_order(
+    start: Start, blocks: Iterator[Block], bundle: int, threads: Callable[[], int], tick: Callable[[], None]
+) -> Iterator[tuple[Block, Outcome]]:
+    started: deque[tuple[list[Block], Future[list[Outcome]]]] = deque()
+    while True:
+        while len(started) < AHEAD * threads() and (task := list(islice(blocks, bundle))):
+            started.append((task, start(task)))
+        if not started:
+            return
+        if wait([started[0][1]], INTERVAL).done:
+            task, future = started.popleft()
+            yield from zip(task, future.result(), strict=True)
+        tick()

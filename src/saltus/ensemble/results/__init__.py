@@ -1,0 +1,1 @@
+"""Results as an xarray Dataset or a Zarr store: values, statistics and firings."""

@@ -1,0 +1,121 @@
+"""Recorded firings: how a Dataset holds them, and `event_table`.
+
+Each column is a variable along the dimension "firing". A column of labels holds positions in a second
+variable, or -1, so that a long record stays small and any result can be written as NetCDF. Attributes
+identify these variables, so their names can give way to the user's.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from saltus.ensemble.backends.threads import Ensemble
+from saltus.errors import ModelError
+from saltus.expr.axes import storable
+from saltus.expr.points import at_flat
+from saltus.jit.structs import Reals
+from saltus.kernels.core.actions import LOG_HEAD
+from saltus.lowering.program import Program
+from saltus.model.symbols import claim
+from saltus.simulation.options import MAX_NAME_BYTES
+
+NO_LABEL = -1
+SUFFIX_BYTES = 32  # left for the endings that tell names apart
+OWN_COLUMNS = ("path", "time", "rule")
+POINT, PATH, TIME, RULE, ELEMENT, OBSERVED = range(6)
+
+
+def firing_rows(ensemble: Ensemble, first_point: int) -> Reals:
+    """A row for each firing, in order of time on each path. PATH holds the bits of a whole number."""
+    program = ensemble.plan.program
+    logs = [path.log for worker in ensemble.workers for path in worker.paths]
+    rows = np.concatenate([log.values[: log.row * log.width].reshape(-1, log.width) for log in logs])
+    index, actions = rows[:, 0].astype(int), rows[:, 2].astype(int)
+    point, path = first_point + index // ensemble.per_point, ensemble.numbers[index].view(float)
+    head = point, path, rows[:, 1], program.rule[actions], program.element[actions]
+    return np.column_stack([*head, rows[:, LOG_HEAD:]])
+
+
+def _path_numbers(rows: Reals) -> Any:
+    return rows[:, PATH].astype(float).view(np.int64)
+
+
+def firing_variables(
+    program: Program, rows: Reals, sweep: dict[str, pd.Index], taken: set[str]
+) -> dict[str, xr.Variable]:
+    """The record, under names that are not `taken`."""
+    free = partial(claim, taken=taken)
+    rows = rows[np.lexsort([_path_numbers(rows), rows[:, POINT]])]
+    columns, labels = _columns(program, rows)
+    positions = np.unravel_index(rows[:, POINT].astype(int), [*map(len, sweep.values()), 1])
+    swept = {along + "_" * (along in columns): along for along in sweep}
+    columns = dict(zip(swept, positions[:-1], strict=True)) | columns
+    labels |= {column: sweep[along] for column, along in swept.items()}
+    variables, dim = {}, free("firing")
+    for position, (column, values) in enumerate(columns.items()):
+        name, attrs = free(_variable_name(column, position)), {"column": column}
+        if column in swept:
+            attrs["sweep"] = swept[column]
+        if column in labels:
+            attrs["labels"] = free(f"{name}_labels")
+            variables[attrs["labels"]] = xr.Variable(free(f"{name}_code"), storable(labels[column]))
+        variables[name] = xr.Variable(dim, values, attrs)
+    return variables
+
+
+def _variable_name(column: str, position: int) -> str:
+    """A name that NetCDF can hold. The attribute "column" has the column's own."""
+    name = f"firing_{column}".replace("/", "÷")
+    return name if len(name.encode()) <= MAX_NAME_BYTES - SUFFIX_BYTES else f"firing_column_{position}"
+
+
+def _columns(program: Program, rows: Reals) -> tuple[dict[str, Any], dict[str, pd.Index]]:
+    """Each column of the table, and the labels of those that hold positions."""
+    rule = rows[:, RULE].astype(np.int32)
+    own_values = _path_numbers(rows), rows[:, TIME].copy(), rule
+    columns: dict[str, Any] = dict(zip(OWN_COLUMNS, own_values, strict=True))
+    numbers = {name: number for number, (name, _) in enumerate(program.rules)}
+    labels, observed = {"rule": pd.Index(list(numbers))}, {}
+    rows_of = pd.Series(rule).groupby(rule).indices
+    for name, exprs in program.request.record:
+        axes, own = program.rules[numbers[name]][1].axes, rows_of.get(numbers[name], np.empty(0, int))
+        for dim, at in at_flat(rows[own, ELEMENT].astype(int), axes).index.items() if axes else ():
+            along, column = axes[dim].index, dim + "_" if dim in OWN_COLUMNS else dim
+            if column not in labels:
+                labels[column], columns[column] = along[:0], np.full(len(rows), NO_LABEL)
+            labels[column] = labels[column].append(along).unique()
+            columns[column][own] = labels[column].get_indexer_for(along)[at]
+        for position, expr in enumerate(exprs):
+            for after, suffix in enumerate(("before", "after")):
+                if (column := f"{expr!r}_{suffix}") not in observed:
+                    observed[column] = np.full(len(rows), np.nan, rows.dtype)
+                if len(own):  # a rule without channels has no room in the log
+                    observed[column][own] = rows[own, OBSERVED + 2 * position + after]
+    return columns | observed, labels
+
+
+def event_table(ds: xr.Dataset) -> pd.DataFrame:
+    """A row for each recorded firing: its path, time and rule, its labels, and values before and after."""
+    columns, selected = {}, {"path": "path"}
+    for variable in ds.variables.values():
+        if "column" in variable.attrs:
+            values: Any = variable.values
+            if "labels" in variable.attrs:
+                labels = pd.Series(ds[variable.attrs["labels"]].values)
+                gaps = (values == NO_LABEL).any()
+                values = (labels.convert_dtypes() if gaps else labels).reindex(values).array
+            columns[variable.attrs["column"]] = values
+            if "sweep" in variable.attrs:
+                selected[variable.attrs["column"]] = variable.attrs["sweep"]
+    if not columns:
+        raise ModelError(
+            "This result has no record of firings. Solve with record=True, or with rules' names."
+        )
+    table = pd.DataFrame(columns)
+    for column, dim in selected.items():
+        if dim in ds.coords:
+            table = table[table[column].isin(np.ravel(ds[dim]))]
+    return table.reset_index(drop=True)

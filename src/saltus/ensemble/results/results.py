@@ -1,0 +1,224 @@
+"""The outcomes of blocks, put together as an xarray Dataset."""
+
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from saltus.ensemble.blocks import Block, Blocks
+from saltus.ensemble.results import summary
+from saltus.ensemble.results.assembly import assembled
+from saltus.ensemble.results.firings import firing_variables
+from saltus.ensemble.results.work import work_attrs
+from saltus.ensemble.study import PER_PATH, Outcome, Study
+from saltus.expr.axes import merge, size, storable
+from saltus.jit.structs import Reals
+from saltus.kernels.core import tables
+from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
+from saltus.simulation.memory import require_memory
+from saltus.simulation.plan import Plan
+from saltus.version import __version__
+
+RESULT_FORMAT = 1
+BYTES_PER_ENTRY = 64  # of a tally, while it is merged
+
+
+class Field(NamedTuple):
+    dims: tuple[str, ...]
+    dtype: type
+
+
+class Results:
+    """Takes the blocks in order, and holds the result in memory.
+
+    Attributes:
+        done: how many blocks it has taken.
+        sums: of a summary's blocks since the last finished point.
+    """
+
+    def __init__(self, study: Study, blocks: Blocks) -> None:
+        self.study, self.save = study, study.plan.program.request.save
+        self.times: Any = study.times
+        self.done, self.quantile_error = 0, 0.0
+        self.sums: summary.Sums = {}
+        self.used: set[str] = set()
+        self.counts: Counter[str] = Counter()
+        self.firings: list[Reals] = []
+        self.arrays: dict[str, Any] = {}
+        self.axes = merge(expr.axes for _, expr in self.save)
+        sweep, statistics = study.sweep.sizes, study.statistics
+        inner = {"statistic": len(statistics.labels)} if statistics else {"path": len(study.numbers)}
+        self.outer = sweep if study.single else sweep | inner
+        outer = tuple(self.outer)
+        flag = Field(tuple(sweep), int) if statistics else Field(outer, bool)  # a summary counts them
+        self.fields = {name: Field((*outer, "time", *expr.dims), float) for name, expr in self.save} | {
+            "t_end": Field(outer, float),
+            "n_jumps": Field(outer, float if statistics else int),
+            "stopped": flag,
+            "failed": flag,
+        }
+        self.blocks, self.width = blocks, len(study.plan.program.output_slots)
+        if statistics and statistics.levels:
+            columns = self.sizes["time"] * self.width
+            require_memory(
+                BYTES_PER_ENTRY * columns * min(len(study.numbers), MAX_ENTRIES),
+                f"Finding quantiles of {columns:,} values",
+                "Ask for fewer times (t_eval) or values (save), or only for means and variances.",
+            )
+        self.open()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self.outer | {"time": len(self.times)} | {dim: axis.size for dim, axis in self.axes.items()}
+
+    def open(self) -> None:
+        """Refuse a result that would not fit. A lone block's Ensemble does so itself."""
+        if self.blocks.size == 1:
+            return
+        shape = *self.outer.values(), self.sizes["time"], self.width
+        names = *self.outer, "time", "value"
+        require_memory(
+            8 * math.prod(shape),
+            f"The result, {' × '.join(f'{n:,} ({name})' for n, name in zip(shape, names, strict=True))},",
+            "Ask for fewer times (t_eval) or values (save), or use summary= or store=.",
+        )
+
+    def add(self, block: Block, outcome: Outcome) -> None:
+        self.times, self.used = outcome.times, self.used | outcome.used
+        self.counts.update(outcome.work)
+        if self.study.statistics is None:
+            self.put(block, outcome.arrays)
+        else:
+            self.sums = summary.merged(self.sums, outcome.arrays) if self.sums else outcome.arrays
+            if block.paths.stop == len(self.study.numbers):
+                self._summarise(block)
+        if outcome.firings is not None:
+            self.keep(outcome.firings)
+        self.done += 1
+
+    def salvage(self, block: Block, outcome: Outcome) -> None:
+        """Take what there is of a block in which a path failed. A summary covers the blocks before it."""
+        if self.study.statistics is None:
+            count = len(block.points) * (block.paths.stop - block.paths.start)
+            whole = {name: _padded(array, count) for name, array in outcome.arrays.items()}
+            self.add(block, outcome._replace(arrays=whole))
+        elif self.sums:
+            self._summarise(block)
+
+    def _summarise(self, block: Block) -> None:
+        assert self.study.statistics
+        values, total = self.study.statistics.values(self.sums), summary.total(self.sums)
+        t_end, n_jumps, stopped, failed = range(-len(PER_PATH), 0)  # the last columns
+        arrays = {
+            "values": values[..., :t_end],
+            "t_end": values[..., t_end],
+            "n_jumps": values[..., n_jumps],
+            "stopped": total[:, stopped].astype(int),
+            "failed": total[:, failed].astype(int),
+        }
+        self.put(block, arrays)
+        self.sums, self.quantile_error = {}, max(self.quantile_error, summary.quantile_error(self.sums))
+
+    def put(self, block: Block, arrays: dict[str, Any]) -> None:
+        outer = [
+            side.stop - side.start if (side := block.region.get(dim)) else length
+            for dim, length in self.outer.items()
+        ]
+        values = arrays["values"].reshape(*outer, len(self.times), self.width)
+        pieces, first = {}, 0
+        for name, expr in self.save:
+            last = first + size(expr.axes)
+            pieces[name], first = values[..., first:last].reshape(*values.shape[:-1], *expr.shape), last
+        for name, field in self.fields.items():
+            if name not in pieces:
+                pieces[name] = arrays[name].reshape(outer[: len(field.dims)])
+        self.write(block, pieces)
+
+    def write(self, block: Block, pieces: dict[str, Any]) -> None:
+        if pieces["t_end"].shape == tuple(self.outer.values()):
+            self.arrays = pieces
+            return
+        self.arrays = self.arrays or self._blank()
+        for name, piece in pieces.items():
+            self.arrays[name][self.place(name, block)] = piece
+
+    def place(self, name: str, block: Block) -> tuple[slice, ...]:
+        return tuple(block.region.get(dim, slice(None)) for dim in self.fields[name].dims)
+
+    def keep(self, firings: Reals) -> None:
+        self.firings.append(firings)
+
+    def _blank(self) -> dict[str, Any]:
+        sizes = self.sizes
+        return {
+            name: np.full([sizes[dim] for dim in dims], np.nan if dtype is float else 0, dtype)
+            for name, (dims, dtype) in self.fields.items()
+        }
+
+    def dataset(self) -> xr.Dataset:
+        arrays = self.arrays or self._blank()
+        variables = {
+            name: xr.Variable(self.fields[name].dims, arrays[name], fastpath=True) for name in arrays
+        }
+        # Where there is more than the fields, xarray works out the sizes.
+        sizes = None if self.firings or self.study.sweep.sizes else self.sizes
+        return assembled(variables | self.record(), self.coords(), self.attrs(), sizes)
+
+    def record(self) -> dict[str, xr.Variable]:
+        if not self.firings:
+            return {}
+        sweep, taken = self.study.sweep, {*self.fields, *self.sizes, *self.study.sweep.coords}
+        labels = {dim: pd.Index(sweep.coords[dim].values) for dim in sweep.sizes}
+        return firing_variables(self.study.plan.program, np.concatenate(self.firings), labels, taken)
+
+    def coords(self) -> dict[str, Any]:
+        """A dimension's labels, or a Variable."""
+        study = self.study
+        coords: dict[str, Any] = {
+            name: variable.values if variable.dims == (name,) else variable
+            for name, variable in study.sweep.coords.items()
+        }
+        if study.statistics:
+            coords["statistic"] = np.array(study.statistics.labels)
+        elif not study.single:
+            coords["path"] = (
+                np.arange(len(study.numbers)) if isinstance(study.numbers, range) else study.numbers
+            )
+        labelled = {dim: storable(axis.labels) for dim, axis in self.axes.items() if axis.labels is not None}
+        return coords | {"time": self.times} | labelled
+
+    def attrs(self) -> dict[str, Any]:
+        study, plan, program = self.study, self.study.plan, self.study.plans[-1].program
+        variable_rate = ["thinning"] if any(map(_thins, study.plans)) else []
+        attrs = {
+            "seed": plan.seed,
+            "method": "+".join(sorted(plan.method for plan in study.plans)),
+            "approximate": int(plan.method == "tau_leap"),
+            "variable_rate": "+".join(variable_rate + sorted(self.used)) or "none",
+            "stepper": plan.stepping.stepper if program.equations.size else "none",
+            "version": __version__,
+            "format": RESULT_FORMAT,
+            **work_attrs(plan, self.counts),
+        }
+        if study.device != "cpu":
+            attrs["device"] = study.device
+        if study.statistics:
+            attrs |= {"paths": len(study.numbers), "quantile_error": self.quantile_error}
+        return attrs
+
+
+def _thins(plan: Plan) -> bool:
+    program = plan.program
+    if plan.thinning and program.varying.size:
+        return True
+    return bool(program.windows.size and (program.actions.flags & tables.THINNED).any())
+
+
+def _padded(array: Any, count: int) -> Any:
+    if len(array) == count:
+        return array
+    filler = np.nan if array.dtype == float else 0
+    return np.concatenate([array, np.full((count - len(array), *array.shape[1:]), filler, array.dtype)])

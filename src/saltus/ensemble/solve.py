@@ -1,0 +1,176 @@
+"""`solve`: from a model to a Dataset."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from saltus.ensemble.backends import precision
+from saltus.ensemble.backends.gpu.device import check_cuda
+from saltus.ensemble.dispatch import checked_workers, cut, dispatch, is_client
+from saltus.ensemble.progress import compile_notice
+from saltus.ensemble.results.results import Results
+from saltus.ensemble.results.store import Store, stored_seed
+from saltus.ensemble.results.summary import Statistics
+from saltus.ensemble.study import DEVICES, Study
+from saltus.ensemble.sweep import Sweep
+from saltus.errors import ModelError, SimulationError
+from saltus.lowering.program import Request
+from saltus.model.model import Model
+from saltus.simulation import options
+from saltus.simulation.callbacks import listed
+from saltus.simulation.ode import RTOL, Stepping
+from saltus.simulation.plan import Plan
+
+
+def solve(
+    model: Model,
+    span: tuple[float, float],
+    *,
+    t_eval: Any = None,
+    paths: Any = None,
+    seed: Any = None,
+    method: Any = "auto",
+    variable_rate: str = "auto",
+    stepper: str = "auto",
+    rtol: Any = RTOL,
+    atol: Any = None,
+    max_step: float | None = None,
+    tstops: Any = (),
+    dtype: Any = np.float64,
+    save: Any = None,
+    record: Any = None,
+    sweep: Any = None,
+    paired: bool = False,
+    summary: Any = None,
+    callbacks: Any = (),
+    max_jumps: int | None = None,
+    on_error: str = "raise",
+    workers: Any = None,
+    device: str = "cpu",
+    store: Any = None,
+    resume: bool = False,
+    block_size: int | None = None,
+    progress: bool | str = "auto",
+) -> xr.Dataset:
+    """Simulate exact paths of a model from t0 to t1.
+
+    Args:
+        model: from `Model`, `parse` or `load`.
+        span: (t0, t1). With an infinite t1, give `t_eval`.
+        t_eval: increasing output times (101 even ones by default), or "jumps" for one path's every change.
+        paths: how many, or a list of path numbers to replay. None gives one, with no path dimension.
+        seed: a whole number below 2**63, or a Generator to draw one from. It is kept in `attrs`.
+        method: how the next jump is chosen. "auto" decides from the model's structure. A method with
+            options comes from `saltus.methods`.
+        variable_rate: how rates that vary between jumps are treated.
+        stepper: how differential equations are advanced. Naming one also turns off closed forms.
+        rtol: their relative tolerance: a number, or {variable's name: number}.
+        atol: an absolute tolerance, likewise. Without one, errors are relative to each variable's own size.
+        max_step: the longest step.
+        tstops: times that no step, and no bound's window, spans.
+        dtype: np.float32 stores results in half the space; mpmath.mpf runs in mpmath's working precision.
+        save: names, or {name: expression}. By default every species and variable, or a file's groups.
+        record: rule names, True, or {rule: [expressions]}: firings to keep for `event_table`.
+        sweep: {name: values} for a grid of parameters and initial values, or an xarray.Dataset or a
+            DataFrame of joint samples. Each point has its own seed, the coordinate `point_seed`.
+        paired: give every point the run's seed, so that differences between points have less noise.
+        summary: statistics to keep in place of the paths: "mean", "var", "std", "min", "max", "count",
+            "median", and numbers for quantiles.
+        callbacks: `Callback`s to run on each path.
+        max_jumps: how many jumps a path may make before it fails.
+        on_error: "raise" for the lowest failing path, or "mark" to flag failed paths and go on.
+        workers: how many threads (all cores by default), or a dask.distributed.Client.
+        device: "cpu", or "cuda" for an NVIDIA GPU.
+        store: a Zarr folder to write blocks to as they finish. An unfinished one is resumed.
+        resume: vouch that the Python functions which the run calls, and all that they read, are as they
+            were when the store was made. Without it, such a run refuses a store that exists.
+        block_size: the most paths in a block, where the automatic size does not suit.
+        progress: whether to show a bar. "auto" shows one for a long run in a terminal or notebook.
+
+    Returns:
+        The saved values over (sweep..., path, time, own dimensions...), with `t_end`, `n_jumps`, `stopped`
+            and `failed` for each path. Its `attrs` give the seed, the methods and the work done.
+
+    Raises:
+        ModelError: for a bad model or setting, before anything is simulated.
+        SimulationError: for a path that cannot go on. Its `result` is the work done so far.
+    """
+    model, span, numbers = options.model(model), options.span(span), options.path_numbers(paths)
+    every_jump = isinstance(t_eval, str) and t_eval == "jumps"
+    if every_jump and len(numbers) > 1:
+        raise ModelError(
+            't_eval="jumps" is for one path, since each has its own times. For several, use record=True.'
+        )
+    times = None if every_jump else options.times(t_eval, *span)
+    go_on = options.one_of("choice of on_error", on_error, ("raise", "mark")) == "mark"
+    options.one_of("choice of progress", progress, ("auto", True, False))
+    paired, resume = options.flag("paired", paired), options.flag("resume", resume)
+    if resume and store is None:
+        raise ModelError("resume=True (--resume) goes on from a store. Name one with store= (-o run.zarr).")
+    workers = checked_workers(workers)
+    if not (isinstance(device, str) and device in DEVICES):  # the nearest name to "gpu" is the wrong advice
+        raise ModelError(f'device={device!r:.80} must be "cpu", or "cuda" for an NVIDIA GPU.')
+    block_size = None if block_size is None else options.whole("block_size", block_size, 1)
+    statistics = None if summary is None else Statistics(summary)
+    callbacks = listed(callbacks)
+    events = tuple(callback.event for callback in callbacks)
+    request = Request(
+        options.saved(model, save),
+        options.recorded(model, record),
+        events,
+        bool(events),
+        precise=precision.is_arbitrary(dtype),
+    )
+
+    seed = options.seed(stored_seed(store) if seed is None and store is not None else seed)
+    stepping = Stepping(stepper, rtol, atol, max_step)
+
+    def plan_for(model: Model) -> Plan:
+        return Plan.make(model, request, span, seed, method, variable_rate, tstops, max_jumps, stepping)
+
+    points = Sweep.of(model, sweep, request.save, seed, paired)
+    study = Study(
+        model, plan_for, points, numbers, paths is None, times, callbacks, go_on, statistics, device
+    )
+    if device == "cuda":
+        check_cuda(study, workers)
+        workers = 1
+    is_spread = store is not None or is_client(workers)
+    _refuse_conflicts(study, store is not None, is_spread)
+    if request.precise:
+        if is_spread or points.sizes or statistics or callbacks or block_size:
+            raise ModelError("dtype=mpmath.mpf cannot go with sweep, summary, store, callbacks or a cluster.")
+        workers = 1
+    elif store is not None and np.dtype(dtype) != np.float64:
+        raise ModelError("A store holds float64, which it compresses. Leave out dtype=.")
+    blocks = cut(study, is_spread or statistics is not None, block_size)
+    results = Results(study, blocks) if store is None else Store(study, blocks, store, resume)
+    names = [name for name, _ in request.save]
+    try:
+        with compile_notice(progress), precision.arithmetic(dtype):
+            dispatch(study, blocks, results, workers, progress)
+    except SimulationError as error:
+        error.result = error.result and precision.stored(error.result, dtype, names)
+        raise
+    return precision.stored(results.dataset(), dtype, names)
+
+
+def _refuse_conflicts(study: Study, is_stored: bool, is_spread: bool) -> None:
+    if study.times is None and (study.sweep.sizes or study.statistics or is_stored):
+        raise ModelError(
+            't_eval="jumps" gives one path times of its own, so it cannot go with sweep, summary or store. '
+            "List the times, or use record=True."
+        )
+    if study.statistics and study.single:
+        raise ModelError("A summary is taken over paths. Say how many, with paths=.")
+    if study.statistics and study.plan.program.request.record:
+        raise ModelError(
+            "A summary keeps no paths, so it cannot record their firings. Leave out one of the two, or save "
+            "model[rule].count."
+        )
+    if is_spread and study.plan.thinning and study.plan.thinning.sampler is not None:
+        raise ModelError(
+            "With a sampler of your own, each path's draws follow the last path's, so a run can be neither "
+            "resumed nor spread over a cluster. Use seed= in its place."
+        )

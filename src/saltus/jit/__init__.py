@@ -1,0 +1,1 @@
+"""Compilation with Numba: shared records, calls by address, linking and the disk cache."""

@@ -1,0 +1,123 @@
+"""How plain Python becomes machine code.
+
+Kernels neither allocate nor raise: they return a status. Functions marked `inline` or `outline` stay
+callable from Python, and are compiled into whichever entry point calls them. `bind` compiles an entry
+point from its annotations, once per installation.
+"""
+
+import ctypes
+import linecache
+import pickle
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
+
+import numba
+from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from numba.extending import register_jitable
+
+from saltus.jit import cache as disk
+from saltus.jit.linking import LinkingCompiler
+from saltus.jit.pointers import numba_type
+from saltus.jit.structs import Struct
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fast-math flag: vector and scalar code must agree bit for bit.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_LINKED = _OPTIONS | {"no_cfunc_wrapper": True, "pipeline_class": LinkingCompiler}
+_lock = threading.RLock()
+
+
+def inline(function: Function) -> Function:
+    """Mark a function that is copied into each of its callers."""
+    return register_jitable(forceinline=True, **_LINKED)(function)
+
+
+def outline(function: Function) -> Function:
+    """Mark a function that is large or seldom called."""
+    return register_jitable(**_LINKED)(function)
+
+
+class _Cache:
+    """Keeps one function's machine code, in place of Numba's cache.
+
+    Numba's runs whatever its files hold and numbers them without a lock. It also first imports all that it
+    needs to compile, which takes half as long as starting.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        source = "".join(linecache.getlines(function.__code__.co_filename))
+        closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
+        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+        self.name = f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        rtsys.initialize(context)
+        content = disk.read(self.name)
+        return None if content is None else CompileResult._rebuild(context, *pickle.loads(content))
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        if not compiled.library.has_dynamic_globals:  # which are addresses in this process
+            disk.write(self.name, dumps(compiled._reduce()))
+
+
+class Native:
+    """A compiled entry point: an address for kernels, and a callable that releases the GIL for Python."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        hints = get_type_hints(function)
+        result = hints.pop("return")
+        signature = tuple(map(numba_type, hints.values())), numba_type(result)
+        self.function = function
+        self.compiled = CFunc(function, signature, locals={}, options=_OPTIONS)
+        self.compiled._cache = _Cache(function)
+        self.compiled.compile()
+        self.address = self.compiled.address
+        ctypes_of: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64, type(None): None}
+        c_types = (ctypes_of.get(hint, ctypes.c_void_p) for hint in (result, *hints.values()))
+        self._call = ctypes.CFUNCTYPE(*c_types)(self.address)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._call(*map(_c_value, arguments))
+
+
+def _c_value(argument: Any) -> Any:
+    if isinstance(argument, Struct):
+        return argument.address
+    return argument.ctypes.data if getattr(argument, "ndim", 0) else argument
+
+
+_native = cache(Native)
+_uncompiled = ContextVar("uncompiled", default=False)
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within this, and on this thread, `bind` leaves functions as Python."""
+    token = _uncompiled.set(True)
+    try:
+        yield
+    finally:
+        _uncompiled.reset(token)
+
+
+def bind(function: Function) -> Function:
+    """An entry point, ready to call or to store in a Struct. With `NUMBA_DISABLE_JIT=1` it stays Python."""
+    if numba.config.DISABLE_JIT or _uncompiled.get():
+        return function
+    with _lock:
+        return _native(function)  # type: ignore[return-value]
+
+
+def specialised(function: Function, owner: Callable[..., Any]) -> Function:
+    """Name a closure after the function it was made for, so that it gets cache files of its own."""
+    name = f"{owner.__module__.rpartition('.')[2]}_{owner.__name__}_{function.__name__}"
+    function.__name__ = function.__qualname__ = name
+    return function

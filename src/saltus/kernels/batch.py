@@ -1,0 +1,88 @@
+"""Many paths in one call."""
+
+import numpy as np
+
+from saltus.jit.native import inline
+from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct
+from saltus.kernels.core.path import HUNGRY, REACHED, STOPPED, Path
+from saltus.kernels.driver import advance, begin
+
+IDLE = -1  # a path's `index` when it has nothing to do
+COUNTS = ("rejected", "leaps", "noise_steps", "rate_evaluations", "steps", "rhs_evaluations")
+
+
+class Batch(Struct):
+    """A worker's share of an ensemble: the indices from `next` up to `end`."""
+
+    paths: list[Path]
+    caller: int  # the one that the returned status is about
+    numbers: Longs
+    # Each point has `per_point` indices, a seed, and a row of `points`: its values of the `swept` slots.
+    # Without a sweep there is one point.
+    per_point: int
+    seeds: Longs
+    swept: Indices
+    n_swept: int
+    points: Reals
+    next: int
+    end: int
+    last: int  # no more will come
+    done: int
+    work: int  # left before PAUSED
+    # Results, by index.
+    t_end: Reals
+    n_jumps: Longs
+    stopped: Flags
+    rows: Longs
+    # The COUNTS, summed over the reported paths.
+    rejected: int
+    leaps: int
+    noise_steps: int
+    rate_evaluations: int
+    steps: int
+    rhs_evaluations: int
+
+
+@inline
+def start_next(batch: Batch, path: Path) -> None:
+    path.index = batch.next
+    path.output.offset = path.index * path.output.rows * path.output.width
+    batch.next += 1
+    point = path.index // batch.per_point
+    for column in range(batch.n_swept):
+        path.initial[batch.swept[column]] = batch.points[point * batch.n_swept + column]
+    begin(path, batch.seeds[point], batch.numbers[path.index])
+
+
+@inline
+def report(batch: Batch, path: Path, status: int) -> None:
+    """Note how far a path got, and free it."""
+    index = path.index
+    batch.t_end[index] = path.t if status != REACHED else path.t1 if path.t1 < np.inf else path.t_moved
+    batch.n_jumps[index], batch.stopped[index] = path.n_jumps, path.stopped
+    batch.rows[index] = path.output.row
+    batch.rejected += path.rejected
+    batch.leaps += path.leaps
+    if path.involved:
+        batch.noise_steps += path.noise_steps
+        batch.rate_evaluations += path.rate_evaluations
+        batch.steps += path.motion.steps
+        batch.rhs_evaluations += path.motion.evaluations
+    batch.done += 1
+    path.index = IDLE
+
+
+def run_paths(batch: Batch) -> int:
+    """Run one path after another, until one needs Python or the batch is HUNGRY for more."""
+    path = batch.paths[0]
+    path.work = batch.work
+    while True:
+        if path.index == IDLE:
+            if batch.next == batch.end:
+                return HUNGRY
+            start_next(batch, path)
+        status = advance(path)
+        batch.work = path.work
+        if status != REACHED and status != STOPPED:
+            return status
+        report(batch, path, status)

@@ -1,0 +1,163 @@
+"""Finding when a condition changes, by leftmost-first bisection on its enclosure.
+
+A sign test at the ends of a step would miss a double crossing; an enclosure cannot. The change is located
+to the very float at which it happens. Where the ends do differ, plain bisection finds a change, and
+enclosures need only show that it is the first.
+"""
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.kernels.bounds.enclosure import enclose, reach, value_at
+from saltus.kernels.bounds.hysteresis import just_past, trusted_truth
+from saltus.kernels.core.actions import SPENT_EPOCH
+from saltus.kernels.core.path import ZENO, Path
+from saltus.kernels.core.rates import fail
+from saltus.kernels.core.tables import START
+from saltus.kernels.driver import LAST_TIME
+from saltus.numerics.arithmetic import maths as m
+from saltus.numerics.arithmetic.maths import before
+
+MAX_ENCLOSURES = 256  # before a search yields to the driver
+# A condition that rests on its threshold is never decided. Stretches then grow, and are judged by their ends.
+# Noise lingers near a threshold at every scale, so it gets more patience.
+UNDECIDED_PER_DOUBLING, NOISY_PER_DOUBLING = 2.0, 64.0
+COARSEST = 2.0**-8  # of the time
+HURRIED, MAX_HURRIED = 1e-9, 2  # a gap between crossings, relative to the time so far, and how many in a row
+FLICKER, MAX_FLICKERS = 1e-13, 200  # rounding can make one crossing many, a few floats apart
+MAX_REPLAYED = 100_000  # a lag meets the past's changes as closely as they came
+LEAST_SCALE = 1e-3  # stands in for the time so far, near the start
+# A noisy condition's rests, as shares of what is left of the step; and a gap, in rests, that is chatter.
+LEAST_REST, MOST_REST, CHATTER = 2.0**-52, 2.0**-24, 64.0
+
+
+@inline
+def truth(path: Path, window: int) -> tuple[float, float]:
+    """A condition's value now, and a time before which it does not change."""
+    windows = path.windows
+    value = value_at(path, window, path.t)
+    run = path.actions.later[windows.table.trigger[window]] if windows.table.private[window] else 0
+    if windows.table.private[window] and path.agenda.epochs[run - path.channels.size] == SPENT_EPOCH:
+        return value, np.inf
+    if windows.table.sense[window]:
+        value = trusted_truth(path, window, value)
+        if path.t == path.t1:
+            return value, np.inf
+    rises = value != 0 and not path.x[windows.table.cell[window]]
+    if windows.table.noisy[window]:
+        rested = _rest(path, window, rises)
+        if rested > path.t:
+            return value, reach(path, window, path.t, rested - path.t)
+    elif rises and windows.table.trigger[window] >= 0:
+        _check_pace(path, window)
+    end = _first_change(path, window, value if value == value else np.inf)
+    return value, path.t1 if windows.table.sense[window] and path.t < path.t1 < end <= just_past(
+        path.t1
+    ) else end
+
+
+@inline
+def _first_change(path: Path, window: int, value: float) -> float:
+    """A time before which a condition keeps the value that it has now."""
+    windows = path.windows
+    start, width = path.t, windows.width[window]
+    limit, growth = reach(path, window, start, width), 2.0
+    tries, patience = -1, NOISY_PER_DOUBLING if windows.table.noisy[window] else UNDECIDED_PER_DOUBLING
+    while tries < MAX_ENCLOSURES or start == path.t:
+        tries += 1
+        end = min(reach(path, window, start, width), limit)
+        last = before(end)
+        low, high = _enclose_truth(path, window, start, last)
+        doublings = windows.strain[window] / patience
+        scale = max(abs(start), abs(min(limit, path.t1)))  # floats near zero are finer than any use of them
+        grain = (scale - before(scale)) * m.exp2(doublings)
+        finest = last == start or end - start <= min(grain, COARSEST * scale)
+        if low == high == value or last == path.t:
+            windows.strain[window] = windows.strain[window] + 1 if finest else 0.0
+        elif low == high and start > path.t:
+            return start
+        elif finest and _truth_at(path, window, last) == value:
+            windows.strain[window] += 1
+        elif last == start:
+            return start
+        elif not windows.table.noisy[window] and _truth_at(path, window, last) != value:
+            limit = _bisect(path, window, value, start, last)
+            if limit == start:
+                return start
+            continue
+        else:
+            width, growth = min(end - start, LAST_TIME) / 2, 1.0
+            if not tries:
+                windows.width[window] = width
+            continue
+        if end == limit:
+            if not tries and end == start + width:
+                windows.width[window] = 2 * width
+            return end
+        start, width, growth = end, width * growth, 2.0
+    return start
+
+
+@inline
+def _truth_at(path: Path, window: int, time: float) -> float:
+    """NaN is a third truth value, and stands as infinity so that it equals itself."""
+    value = value_at(path, window, time)
+    return value if value == value else np.inf
+
+
+@inline
+def _enclose_truth(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
+    windows, table = path.windows, path.windows.table
+    low, high = enclose(path, window, first, last)
+    if low == high or table.margins.start[window] == table.margins.start[window + 1]:
+        return low, high
+    path.tighten(path, path.margins, window, first, last)
+    return windows.low[table.source[window]], windows.high[table.source[window]]
+
+
+@inline
+def _bisect(path: Path, window: int, value: float, first: float, last: float) -> float:
+    """A time at which the condition leaves `value`, which it does not have at `last`."""
+    if _truth_at(path, window, first) != value:
+        return first
+    while True:
+        middle = first + (last - first) / 2
+        if not first < middle < last:
+            return last
+        first, last = (middle, last) if _truth_at(path, window, middle) == value else (first, middle)
+
+
+@outline
+def _rest(path: Path, window: int, rises: bool) -> float:
+    """Until when a noisy condition is not watched.
+
+    Noise that crosses a level crosses it again without end, as fast as it can be resolved. So a condition
+    that keeps turning true at that pace rests for longer each time. Any other is always watched.
+    """
+    windows, left = path.windows, path.noise_end - path.t
+    least = max(abs(path.t) - before(abs(path.t)), LEAST_REST * left)
+    if rises:
+        rest = least * m.exp2(2.0 * windows.hurried[window])
+        if path.t - windows.risen[window] > CHATTER * rest:
+            windows.hurried[window] = max(windows.hurried[window] - 1, 0)
+        elif rest < MOST_REST * left:
+            windows.hurried[window] += 1
+        windows.risen[window] = path.t
+    if not windows.hurried[window]:
+        return path.t
+    return windows.risen[window] + min(least * m.exp2(2.0 * windows.hurried[window]), MOST_REST * left)
+
+
+@outline
+def _check_pace(path: Path, window: int) -> None:
+    """Fail if a condition keeps turning true in next to no time, with no jump between."""
+    windows, gap = path.windows, path.t - path.windows.risen[window]
+    if not gap:
+        return
+    scale = max(path.t - path.x[START], min(path.motion.length, LEAST_SCALE))
+    hurried = gap <= HURRIED * scale and windows.jumps[window] == path.n_jumps
+    windows.hurried[window] = windows.hurried[window] + 1 if hurried else 0
+    windows.risen[window], windows.jumps[window] = path.t, path.n_jumps
+    allowed = MAX_FLICKERS if gap <= FLICKER * abs(path.t) else MAX_HURRIED
+    if windows.hurried[window] >= (MAX_REPLAYED if windows.table.replays[window] else allowed):
+        fail(path, ZENO, windows.table.trigger[window], gap)

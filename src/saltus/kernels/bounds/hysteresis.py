@@ -1,0 +1,92 @@
+"""Keeping a comparison from turning on the errors of the differential equations.
+
+A comparison of stepped variables is decided by its *margin*, the difference of its sides. Where the true
+margin only tends to zero, the computed one wanders about it. So a change of sign counts at once, at its root,
+only if the margin is moving faster than its errors could. Otherwise the threshold is moved aside by an
+*offset*, and the change counts once the margin has passed its error. The search for crossings then runs as it
+always does.
+"""
+
+from saltus.jit.native import inline, outline
+from saltus.kernels.bounds.enclosure import enclose_cell, value_at
+from saltus.kernels.core.cells import follow_plan
+from saltus.kernels.core.dense import NOISE, position
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tables import DENSE, RECORD, START, TIME
+
+DECISIVE = 3.0  # errors that a margin's tangent must cover in one step
+ASIDE = 2.0  # errors by which a threshold is moved, so that a margin which gets there has surely passed one
+ROUNDING = 1e-14  # of the time
+CHORD = 1e-4  # of a step: the stretch that gives the tangent
+
+
+@inline
+def just_past(end: float) -> float:
+    """A crossing that only rounding puts after the end of the span belongs to it."""
+    return end + ROUNDING * abs(end)
+
+
+@outline
+def trusted_truth(path: Path, window: int, computed: float) -> float:
+    """The truth of a comparison now, given what its formula has `computed`. Sets its offset."""
+    x, table = path.x, path.windows.table
+    held, offset = x[table.cell[window]], table.own.items[table.own.start[window] + 1]
+    if computed == held and not x[offset] and path.t != path.t1:
+        return held
+    was_doubted = x[offset] != 0
+    _set_offset(path, offset, 0.0)
+    now = just_past(path.t) if path.t == path.t1 else path.t
+    value, margin = value_at(path, window, now), _margin(path, window, now)
+    if path.t == x[START] or (_is_exact(path, window) and not (was_doubted and margin)):
+        return value
+    error = _error(path, window)
+    if not abs(margin) <= error:
+        return value
+    leaving = table.sense[window] * (1 - 2 * held)  # the sign of a margin that changes the truth
+    chord = CHORD * path.motion.length
+    change = _margin(path, window, path.t + chord) - _margin(path, window, path.t - chord)
+    reach = max(path.motion.length, path.motion.proposal)
+    if value != held and not leaving * change / (2 * chord) * reach <= DECISIVE * error:
+        return value
+    if value != held or was_doubted:
+        _set_offset(path, offset, leaving * ASIDE * error)
+    return value_at(path, window, now)
+
+
+@inline
+def _set_offset(path: Path, slot: int, value: float) -> None:
+    path.x[slot] = path.windows.low[slot] = path.windows.high[slot] = value
+
+
+@outline
+def _margin(path: Path, window: int, time: float) -> float:
+    table = path.windows.table
+    path.x[TIME] = time
+    follow_plan(path, table.own_plan, window)
+    return path.x[table.own.items[table.own.start[window]]]
+
+
+@inline
+def _is_exact(path: Path, window: int) -> bool:
+    """Whether each variable in the margin still has the value that it was given."""
+    plan, motion = path.windows.table.own_plan, path.motion
+    for at in range(plan.start[window], plan.start[window + 1]):
+        family, i = path.cells.family[plan.items[at]], path.cells.serves[plan.items[at]]
+        if family <= RECORD or (
+            family == DENSE and not (motion.exact[i] and position(motion, i, path.t) == motion.y[i])
+        ):
+            return False
+    return True
+
+
+@inline
+def _error(path: Path, window: int) -> float:
+    """How far the errors of the variables could move the margin now."""
+    windows, table = path.windows, path.windows.table
+    windows.low[TIME] = windows.high[TIME] = path.t
+    path.motion.nudge = NOISE
+    for at in range(table.own_plan.start[window], table.own_plan.start[window + 1]):
+        enclose_cell(path, table.own_plan.items[at])
+    path.motion.nudge = 0.0
+    slot = table.own.items[table.own.start[window]]
+    return (windows.high[slot] - windows.low[slot]) / 2

@@ -1,0 +1,226 @@
+"""Performing an action: its effect, its record, and whatever it puts on the agenda."""
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Reals
+from saltus.kernels.core.cells import follow_clamped, propagate, touch
+from saltus.kernels.core.overflow import note_start
+from saltus.kernels.core.path import BAD_COUNT, BAD_DELAY, BAD_VALUE, CASCADE, Path
+from saltus.kernels.core.rates import add_changes, fail
+from saltus.kernels.core.tables import (
+    CAPTURED,
+    CARRIES,
+    CLOSED,
+    DEFERS,
+    FLEETING,
+    ONCE,
+    RECORDED,
+    SILENT,
+    SINCE,
+    SPECIES,
+    STOPS,
+    TIME,
+    TRIGGERS,
+)
+from saltus.numerics.arithmetic.counts import is_count
+from saltus.numerics.arithmetic.maths import UNDECIDED
+from saltus.numerics.containers.heap import rekey
+
+MAX_CASCADE = 100_000  # triggers at one instant, beyond one for each event
+NO_TIMER = -1
+SPENT_EPOCH = -1
+LOG_HEAD = 3
+LAST_RANK = 2**63 - 1
+
+
+@outline
+def perform(path: Path, action: int) -> None:
+    """Carry out an action now. Whatever it `carried` on the agenda is in the agenda's scratch."""
+    if path.actions.flags[action] & TRIGGERS and path.actions.window[action]:
+        _require_decided(path, action)
+    else:
+        change(path, action)
+        conclude(path, action)
+
+
+@inline
+def change(path: Path, action: int) -> None:
+    """The first half of `perform`, which reads only the old state."""
+    actions = path.actions
+    flags = actions.flags[action]
+    path.x[TIME] = path.t
+    if flags & RECORDED:
+        observe(path, action, 0)
+    if flags & CARRIES and not flags & CAPTURED:
+        first = actions.carried.start[action]
+        for at in range(first, actions.carried.start[action + 1]):
+            path.x[actions.carried.items[at]] = path.agenda.scratch[at - first]
+    follow_clamped(path, actions.plan, action)
+    if flags & DEFERS:
+        defer(path, action)
+    for at in range(actions.changes.start[action], actions.changes.start[action + 1]):
+        touch(path, actions.changes.items[at])
+    if not flags & CAPTURED:
+        _gather(path, actions.targets.start, actions.sources, action, path.agenda.scratch, 0)
+    if actions.targets.start[action] < actions.targets.start[action + 1]:
+        _assign(path, action)
+    if not path.fault:
+        add_changes(path, action)
+
+
+@inline
+def conclude(path: Path, action: int) -> None:
+    """The second half, which reads only the new state."""
+    flags = path.actions.flags[action]
+    if path.fault:
+        return
+    settle(path)
+    if flags & RECORDED:
+        observe(path, action, 1)
+    if flags & STOPS:
+        path.stopped = 1
+
+
+@inline
+def _gather(path: Path, start: Indices, slots: Indices, action: int, values: Reals, offset: int) -> None:
+    for at in range(start[action], start[action + 1]):
+        values[offset + at - start[action]] = path.x[slots[at]]
+
+
+@inline
+def _assign(path: Path, action: int) -> None:
+    targets, values = path.actions.targets, path.agenda.scratch
+    first, last = targets.start[action], targets.start[action + 1]
+    for at in range(first, last):
+        slot, value = targets.items[at], values[at - first]
+        counted = path.cells.flags[slot] & SPECIES
+        # A switch may hold NaN, since it may be in a branch that is not taken.
+        if not (is_count(value) if counted else value == value or path.actions.flags[action] & SILENT != 0):
+            path.slot = slot
+            fail(path, BAD_COUNT if counted else BAD_VALUE, action, value)
+            return
+        if counted:
+            values[at - first] = np.rint(value) + 0.0
+        elif path.cells.flags[slot] & SINCE:
+            values[at - first] = path.t
+    for at in range(first, last):
+        touch(path, targets.items[at])
+        path.x[targets.items[at]] = values[at - first]
+        if path.cells.flags[targets.items[at]] & CLOSED:  # which follows the rest of its closed form
+            note_start(path, path.cells.serves[targets.items[at]])
+    for at in range(first, last - 1):
+        if path.x[targets.items[at]] != values[at - first]:  # a later target is the same element
+            path.slot = targets.items[at]
+            fail(path, BAD_VALUE, action, values[at - first])
+            for undone in range(first, last):
+                path.x[targets.items[undone]] = path.spread.before[targets.items[undone]]
+            return
+
+
+@outline
+def observe(path: Path, action: int, after: int) -> None:
+    log, observed = path.log, path.actions.observed
+    path.x[TIME] = path.t
+    if not follow_clamped(path, path.actions.observer, action):
+        fail(path, BAD_VALUE, action, UNDECIDED)
+        return
+    row, first = log.row * log.width, observed.start[action]
+    log.values[row], log.values[row + 1], log.values[row + 2] = path.index, path.t, action
+    for at in range(first, observed.start[action + 1]):
+        log.values[row + LOG_HEAD + 2 * (at - first) + after] = path.x[observed.items[at]]
+    log.row += after
+    path.full |= log.row == log.rows
+
+
+@outline
+def enter(path: Path, action: int, time: float, priority: float) -> int:
+    """Put an action on the agenda. Equal times go by priority, then model order, then arrival."""
+    agenda = path.agenda
+    agenda.unused -= 1
+    agenda.issued += 1
+    entry = agenda.free[agenda.unused]
+    agenda.action[entry], agenda.timer[entry] = action, NO_TIMER
+    agenda.heap.tie[entry] = -priority
+    agenda.heap.rank[entry] = (np.int64(action) << 32) | (agenda.issued & 0xFFFFFFFF)
+    rekey(agenda.heap, entry, time)
+    path.due = agenda.heap.keys[0]
+    path.full |= agenda.unused < agenda.reserve
+    return entry
+
+
+@outline
+def defer(path: Path, action: int) -> None:
+    """Schedule the second half of a delayed jump or an event. The action's plan has been followed."""
+    actions, agenda = path.actions, path.agenda
+    later, delay, priority = (
+        actions.later[action],
+        path.x[actions.delay[action]],
+        path.x[actions.priority[action]],
+    )
+    if not delay >= 0 or priority != priority:
+        fail(path, BAD_DELAY, action, priority if delay >= 0 else delay)
+        return
+    epoch = agenda.epochs[later - path.channels.size]
+    if epoch == SPENT_EPOCH or delay == np.inf:
+        return
+    if actions.flags[action] & TRIGGERS:
+        agenda.cascade = agenda.cascade + 1 if path.t == agenda.instant else 0
+        agenda.instant = path.t
+        if agenda.cascade > MAX_CASCADE + actions.size:
+            fail(path, CASCADE, action, agenda.cascade)
+    entry = enter(path, later, path.t + delay, priority)
+    agenda.epoch[entry] = epoch
+    _gather(path, actions.carried.start, actions.carried.items, later, agenda.payload, entry * agenda.width)
+    if actions.flags[later] & ONCE and not actions.flags[later] & FLEETING:
+        agenda.epochs[later - path.channels.size] = SPENT_EPOCH
+
+
+@inline
+def settle(path: Path) -> None:
+    """Spread the changes, and trigger the events whose conditions have turned true."""
+    propagate(path)
+    top = path.cells.levels - 1
+    if path.spread.waiting[top]:
+        _notice(path, top)
+
+
+@outline
+def _notice(path: Path, top: int) -> None:
+    x, cells, spread, epochs = path.x, path.cells, path.spread, path.agenda.epochs
+    x[TIME] = path.t
+    for at in range(spread.first[top], spread.first[top] + spread.waiting[top]):
+        cell = spread.queue[at]
+        action, was = cells.serves[cell], x[cell]
+        spread.queued[cell] = 0
+        x[cell] = x[cells.inputs.items[cells.inputs.start[cell]]]
+        run = path.actions.later[action] - path.channels.size
+        if x[cell] != x[cell]:
+            x[cell] = _undecided(path, cell, was) if epochs[run] != SPENT_EPOCH else was
+        if x[cell] and not was:
+            follow_clamped(path, path.actions.plan, action)
+            defer(path, action)
+        elif was and not x[cell] and epochs[run] != SPENT_EPOCH:
+            epochs[run] += 1
+    spread.waiting[top] = 0
+
+
+@outline
+def _undecided(path: Path, trigger: int, was: float) -> float:
+    """What a condition that is NaN counts as, until all else at this instant has had its turn."""
+    action = path.cells.serves[trigger]
+    if path.actions.flags[path.actions.later[action]] & SILENT:
+        return 1.0
+    entry = enter(path, action, path.t, -np.inf)
+    path.agenda.heap.rank[entry] = LAST_RANK
+    rekey(path.agenda.heap, entry, path.t)
+    return was
+
+
+@outline
+def _require_decided(path: Path, action: int) -> None:
+    """A condition's trigger is on the agenda only for this. Its `window` is the condition's slot."""
+    truth = path.x[path.actions.window[action]]
+    is_spent = path.agenda.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
+    if truth != truth and not (is_spent or path.stopped):
+        fail(path, BAD_VALUE, action, UNDECIDED)

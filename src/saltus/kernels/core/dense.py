@@ -1,0 +1,110 @@
+"""Dense output: each moving variable is a polynomial in θ = (t − start) / length over the present step."""
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Reals
+from saltus.kernels.core.path import Motion
+from saltus.numerics.arithmetic import maths as m
+
+TINY = 1e-300  # the least absolute tolerance
+NOISE = 10.0  # how many times its tolerance a variable's error may add up to
+
+
+@inline
+def horner(terms: Reals, row: int, degree: int, theta: float) -> float:
+    """The even and the odd terms are summed side by side, which halves the wait."""
+    square, even, odd = theta * theta, 0.0 if degree % 2 else terms[row + degree], 0.0
+    for pair in range((degree + 1) // 2 - 1, -1, -1):
+        even, odd = m.fma(even, square, terms[row + 2 * pair]), m.fma(odd, square, terms[row + 2 * pair + 1])
+    return m.fma(odd, theta, even)
+
+
+@inline
+def position(motion: Motion, variable: int, time: float) -> float:
+    degree = motion.degree if time != motion.start else 0
+    return horner(motion.dense, variable * motion.stride, degree, (time - motion.start) / motion.length)
+
+
+@inline
+def is_barely_negative(motion: Motion, variable: int, value: float) -> bool:
+    """Whether the errors of the equations could be all that takes a value below zero."""
+    return -NOISE * max(motion.atol[variable], motion.negligible[variable]) <= value < 0
+
+
+@inline
+def clamped(motion: Motion, variable: int, value: float) -> float:
+    return 0.0 if motion.clamp and is_barely_negative(motion, variable, value) else value
+
+
+@inline
+def reading(motion: Motion, variable: int, time: float) -> float:
+    """A variable as a DENSE cell holds it."""
+    value = clamped(motion, variable, position(motion, variable, time))
+    return value + motion.nudge * motion.error[variable] if motion.nudge else value
+
+
+@inline
+def tolerance(motion: Motion, variable: int, value: float) -> float:
+    return motion.atol[variable] + motion.rtol[variable] * abs(value)
+
+
+@inline
+def step_tolerance(motion: Motion, variable: int) -> float:
+    """For the larger of the values at the step's ends."""
+    return tolerance(motion, variable, max(abs(motion.y[variable]), abs(motion.y_end[variable])))
+
+
+@inline
+def enclose_position(motion: Motion, variable: int, first: float, last: float) -> tuple[float, float]:
+    """The last answer is kept, since the windows that read a variable mostly span the same times."""
+    kept = motion.kept
+    if not (kept.first[variable] == first and kept.last[variable] == last):
+        a, b = (first - motion.start) / motion.length, (last - motion.start) / motion.length
+        bounds = enclose_polynomial(motion.dense, variable * motion.stride, motion.degree, a, b)
+        kept.low[variable], kept.high[variable] = bounds
+        kept.first[variable], kept.last[variable] = first, last
+    return loosened(motion, variable, kept.low[variable], kept.high[variable])
+
+
+@inline
+def forget_bounds(motion: Motion) -> None:
+    """The dense output has changed."""
+    for variable in range(motion.equations.size):
+        motion.kept.first[variable] = np.nan
+
+
+@inline
+def loosened(motion: Motion, variable: int, low: float, high: float) -> tuple[float, float]:
+    """Bounds on a variable as a DENSE cell holds them."""
+    slack = 0.0
+    if motion.nudge:
+        size = max(max(-low, high), max(abs(motion.y[variable]), abs(motion.y_end[variable])))
+        slack = motion.nudge * max(
+            tolerance(motion, variable, size), motion.lenient * motion.negligible[variable]
+        )
+    return clamped(motion, variable, low) - slack, clamped(motion, variable, high) + slack
+
+
+@outline
+def enclose_polynomial(terms: Reals, row: int, degree: int, a: float, b: float) -> tuple[float, float]:
+    """Bounds for θ from `a` to `b`: the values there, widened if the curvature could make it turn."""
+    at_a, at_b = horner(terms, row, degree if a else 0, a), horner(terms, row, degree, b)
+    curvature, scale = 0.0, 1.0
+    for power in range(2, degree + 1):
+        curvature, scale = m.fma(power * (power - 1) * abs(terms[row + power]), scale, curvature), scale * b
+    low, high, bulge = min(at_a, at_b), max(at_a, at_b), curvature * (b - a) * (b - a) / 8
+    if high - low < 4 * bulge:
+        least, most = _interval_horner(terms, row, degree, a, b)
+        return max(low - bulge, least), min(high + bulge, most)
+    return low, high
+
+
+@inline
+def _interval_horner(terms: Reals, row: int, degree: int, a: float, b: float) -> tuple[float, float]:
+    """Loose in general, but it keeps a variable that rises from zero as θ³ on its side of zero."""
+    low = high = 0.0
+    for at in range(row + degree, row - 1, -1):
+        low = m.minimum(m.fma(low, a, terms[at]), m.fma(low, b, terms[at]))
+        high = m.maximum(m.fma(high, a, terms[at]), m.fma(high, b, terms[at]))
+    return low, high

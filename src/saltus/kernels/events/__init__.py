@@ -1,0 +1,1 @@
+"""Scheduled events and delayed jumps: their queue and their priorities."""

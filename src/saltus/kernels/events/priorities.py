@@ -1,0 +1,36 @@
+"""SBML's order for events that are due together (SBML Level 3 Version 2, section 4.12.3).
+
+Each time that one must be chosen, every priority is computed afresh, and equal ones have equal chances.
+A choice costs one pass over the agenda.
+"""
+
+import numpy as np
+
+from saltus.kernels.core.cells import follow_plan
+from saltus.kernels.core.path import BAD_DELAY, Path
+from saltus.kernels.core.rates import fail
+from saltus.kernels.core.tables import CONTESTED, TIME
+from saltus.numerics.containers.heap import rekey
+from saltus.numerics.random.stream import uniform
+
+
+def contest(path: Path) -> None:
+    """Move the winner to the head of the agenda."""
+    heap, actions = path.agenda.heap, path.actions
+    path.x[TIME] = path.t
+    winner, highest, equals = heap.items[0], -np.inf, 0
+    for place in range(heap.size):
+        entry = heap.items[place]
+        if heap.keys[place] <= path.t and actions.flags[path.agenda.action[entry]] & CONTESTED:
+            action = path.agenda.action[entry]
+            follow_plan(path, actions.plan, action)
+            priority = path.x[actions.priority[action]]
+            if priority != priority:
+                fail(path, BAD_DELAY, action, priority)
+            elif priority >= highest:
+                equals = equals + 1 if priority == highest else 1
+                highest = priority
+                if equals == 1 or uniform(path.stream) * equals < 1:
+                    winner = entry
+    heap.tie[winner] = -np.inf
+    rekey(heap, winner, heap.keys[0])

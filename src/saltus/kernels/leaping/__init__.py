@@ -1,0 +1,1 @@
+"""Tau-leaping: many jumps in one approximate step."""

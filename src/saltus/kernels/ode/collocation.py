@@ -1,0 +1,68 @@
+"""Collocation at Chebyshev points, solved by Picard iteration (Clenshaw and Norton, Comput. J. 6:88, 1963).
+
+Its order is its number of nodes and its tables can be computed in any precision, so it serves tolerances
+that no fixed tableau reaches. It is explicit: about nodes² evaluations a step.
+"""
+
+from saltus.jit.native import inline
+from saltus.jit.structs import Reals, Struct
+from saltus.kernels.core.dense import position, tolerance
+from saltus.kernels.core.path import Path
+from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.step import stepping
+
+SETTLED = 0.01  # of the tolerance: a change that ends the iteration
+
+
+class Collocation(Struct):
+    size: int
+    nodes: Reals  # from 0 to 1
+    weights: Reals  # row k weighs the slopes for θ^(k + 1),
+    tails: Reals  # and these two rows for their last Chebyshev coefficients
+    k: Reals  # by node and variable
+
+
+@inline
+def _weighted(state: Collocation, weights: Reals, row: int, i: int, variables: int) -> float:
+    total = 0.0
+    for node in range(state.size):
+        total += weights[row * state.size + node] * state.k[node * variables + i]
+    return total
+
+
+@inline
+def attempt(path: Path, state: Collocation) -> None:
+    motion, variables = path.motion, path.motion.equations.size
+    motion.order = motion.degree = state.size
+    for i in range(variables):
+        motion.dense[i * motion.stride] = motion.y_end[i] = motion.y[i]
+        for node in range(state.size):
+            state.k[node * variables + i] = motion.slope[i]
+    for iteration in range(2 * state.size):
+        settled = iteration > 0
+        for i in range(variables):
+            for power in range(state.size):
+                term = motion.length * _weighted(state, state.weights, power, i, variables)
+                motion.dense[i * motion.stride + power + 1] = term
+            former, motion.y_end[i] = motion.y_end[i], position(motion, i, motion.end)
+            motion.error[i] = abs(motion.y_end[i] - former)
+            settled &= motion.error[i] <= SETTLED * tolerance(motion, i, motion.y_end[i])
+        if settled:
+            break
+        for node in range(1, state.size):
+            time = motion.start + state.nodes[node] * motion.length
+            for i in range(variables):
+                path.x[motion.equations.stage[i]] = position(motion, i, time)
+            slope(path, time, state.k, node * variables)
+    for i in range(variables):
+        motion.slope_end[i] = state.k[(state.size - 1) * variables + i]
+        for row in range(2):
+            motion.error[i] += motion.length * abs(_weighted(state, state.tails, row, i, variables))
+
+
+@inline
+def interpolate(path: Path, state: Collocation) -> None:
+    """The iteration has left its polynomial in place."""
+
+
+step = stepping(attempt, interpolate)

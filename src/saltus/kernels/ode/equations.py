@@ -1,0 +1,30 @@
+"""Evaluating the differential equations."""
+
+from saltus.jit.native import outline
+from saltus.jit.structs import Reals
+from saltus.kernels.core.cells import follow_plan
+from saltus.kernels.core.dense import is_barely_negative
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tables import TIME
+
+
+@outline
+def slope(path: Path, time: float, out: Reals, offset: int) -> None:
+    """Evaluate the equations at the values in their `stage` slots, into `out` from `offset` on."""
+    x, motion = path.x, path.motion
+    equations = motion.equations
+    x[TIME] = time
+    motion.evaluations += 1
+    for clamp in range(2):
+        motion.clamp = clamp  # for reads of the past
+        follow_plan(path, equations.plan, 0)
+        motion.clamp = 0
+        valid = True
+        for i in range(equations.size):
+            out[offset + i] = value = x[equations.derivative[i]]
+            valid &= value == value
+        if valid:
+            return
+        for i in range(equations.size):  # perhaps a variable is below zero only by its tolerance
+            if is_barely_negative(motion, i, x[equations.stage[i]]):
+                x[equations.stage[i]] = 0.0

@@ -1,0 +1,121 @@
+"""The linear systems of implicit steps. Their unknowns are the variables, and then the cells between the
+variables and their derivatives (see `codegen/jacobian.py`)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Flags, Indices, Reals, Struct, Table
+from saltus.kernels.core.cells import compute
+from saltus.kernels.core.path import Motion, Path
+from saltus.kernels.core.tables import SUM, Cells
+from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.floors import use_noise
+from saltus.numerics import sparse_lu as sparse
+from saltus.numerics.sparse_lu import Factors, Pattern
+
+PLUS, MINUS, FIRST_PARTIAL = range(3)  # in `partials`, which then has one for each of the cells' inputs
+GOLDEN = 0.6180339887
+DIFFERENCE = 1.5e-8  # the relative step of a difference quotient: the root of the rounding unit
+LEAST_STEP, LONGER, VISIBLE = 1e-40, 1e4, 1e-11
+OFF_ZERO = 1e-6  # of `atol`: a root has no derivative at zero itself
+
+
+class Jacobian(Table):
+    pattern: Pattern
+    sources: Indices  # where in `partials` each of its entries is
+    mass: Reals  # by row: 1 for a differential equation, else 0
+    cells: Indices  # that are differentiated
+    size: int
+    differenced: Flags  # by family: it is an external function
+    given: Indices  # where some are algebraic: the slots that the equations read, and that no step moves
+    n_given: int
+
+
+class Linear(Struct):
+    table: Jacobian
+    lu: Factors
+    partials: Reals
+    entries: Reals
+    shifts: Reals
+    slope: Reals
+    leaf: Callable[[int, Reals, Indices, int, Reals], None]  # (family, x, inputs, first input, partials)
+
+
+def linear(table: Jacobian, cells: Cells) -> Linear:
+    partials = np.zeros(FIRST_PARTIAL + len(cells.inputs.items))
+    partials[PLUS], partials[MINUS] = 1, -1
+    return Linear(
+        table=table,
+        lu=sparse.factors(table.pattern),
+        partials=partials,
+        entries=np.zeros(len(table.sources)),
+        shifts=np.zeros(sparse.WIDTH),
+        slope=np.zeros(table.pattern.size),
+    )
+
+
+@outline
+def differentiate(path: Path, system: Linear) -> None:
+    """Find the entries at `motion.y`. Newton's method can do without those that are not finite."""
+    x, motion, inputs, table = path.x, path.motion, path.cells.inputs, system.table
+    for i in range(motion.equations.size):
+        least = OFF_ZERO * motion.atol[i]
+        x[motion.equations.stage[i]] = least if abs(motion.y[i]) < least else motion.y[i]
+    slope(path, motion.start, system.slope, 0)
+    for number in range(table.size):
+        cell = table.cells[number]
+        family, first, last = path.cells.family[cell], inputs.start[cell], inputs.start[cell + 1]
+        if family == SUM:
+            for at in range(first + 1, last, 2):
+                system.partials[FIRST_PARTIAL + at] = x[inputs.items[at - 1]]
+        elif table.differenced[family]:
+            for at in range(first, last):
+                system.partials[FIRST_PARTIAL + at] = _quotient(path, cell, inputs.items[at])
+        else:
+            system.leaf(family, x, inputs.items, first, system.partials)
+    for at in range(table.pattern.entries.start[table.pattern.size]):
+        entry = system.partials[table.sources[at]]
+        system.entries[at] = entry if abs(entry) < np.inf else 0.0
+
+
+@inline
+def _quotient(path: Path, cell: int, slot: int) -> float:
+    x, value = path.x, path.x[slot]
+    step = DIFFERENCE * abs(value) or LEAST_STEP
+    while True:  # near zero, lengthen the step until rounding no longer hides its effect
+        x[slot] = value + step
+        change, step = compute(path, cell) - x[cell], x[slot] - value
+        x[slot] = value
+        if abs(change) > VISIBLE * abs(x[cell]) or not step < DIFFERENCE:
+            return change / step
+        step *= LONGER
+
+
+@inline
+def factor(system: Linear) -> int:
+    """Factor shifts · mass − Jacobian."""
+    return sparse.factor(system.lu, system.entries, system.table.mass, system.shifts)
+
+
+@outline
+def filter_noise(motion: Motion, system: Linear) -> None:
+    """Find what rounding in the equations does to each variable, by the factors in hand."""
+    noise = motion.floors.noise
+    for i in range(motion.equations.size):
+        noise[i] = motion.floors.errors[i] * (1 + i * GOLDEN % 1)  # unequal, so that no two cancel
+    solve_real(system, noise, motion.equations.size)
+    use_noise(motion)
+
+
+@outline
+def solve_real(system: Linear, vector: Reals, size: int) -> None:
+    """Solve the first of the systems, in place."""
+    lu = system.lu
+    sparse.clear(lu)
+    for i in range(size):
+        lu.work[lu.pattern.row[i] * sparse.WIDTH] = vector[i]
+    sparse.solve(lu)
+    for i in range(size):
+        vector[i] = lu.work[lu.column[i] * sparse.WIDTH]

@@ -1,0 +1,69 @@
+"""Evaluating the equations at up to eight points of a step.
+
+Where the equations are sums and rational formulas, as those of reaction networks are, one pass over their
+cells serves all eight. Otherwise, or where that gives a NaN, the points are taken one by one.
+"""
+
+from collections.abc import Callable
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tables import SUM, TIME
+from saltus.kernels.ode.equations import slope
+from saltus.numerics.arithmetic.simd import WIDTH, load, spread, store, total
+
+
+class Stages(Struct):
+    times: Reals  # one octet
+    slopes: Reals  # an octet for each variable
+    scratch: Reals
+    together: int
+    x: Reals  # an octet for each slot
+    held: Indices  # the slots that are read, and are the same throughout a step
+    n_held: int
+    leaf: Callable[[int, Reals, Indices, int, int], None]  # (family, x, inputs, first input, cell)
+
+
+@inline
+def hold(path: Path, stages: Stages) -> None:
+    """Begin a step."""
+    for at in range(stages.n_held):
+        store(stages.x, stages.held[at], spread(path.x[stages.held[at]]))
+
+
+@outline
+def evaluate(path: Path, stages: Stages, rises: Reals, first: int, last: int) -> None:
+    """Fill the places from `first` to before `last` in `slopes`, where the variables have these rises."""
+    motion, size = path.motion, path.motion.equations.size
+    if stages.together and _together(path, stages, rises):
+        motion.evaluations += last - first
+        return
+    for place in range(first, last):
+        for i in range(size):
+            path.x[motion.equations.stage[i]] = motion.y[i] + rises[i * WIDTH + place]
+        slope(path, min(stages.times[place], motion.end), stages.scratch, 0)
+        for i in range(size):
+            stages.slopes[i * WIDTH + place] = stages.scratch[i]
+
+
+@inline
+def _together(path: Path, stages: Stages, rises: Reals) -> bool:
+    x, equations, inputs = stages.x, path.motion.equations, path.cells.inputs
+    store(x, TIME, load(stages.times, 0))
+    for i in range(equations.size):
+        store(x, equations.stage[i], spread(path.motion.y[i]) + load(rises, i))
+    for step in range(equations.plan.start[1]):
+        cell = equations.plan.items[step]
+        if path.cells.family[cell] != SUM:
+            stages.leaf(path.cells.family[cell], x, inputs.items, inputs.start[cell], cell)
+            continue
+        added = spread(0.0)
+        for at in range(inputs.start[cell], inputs.start[cell + 1], 2):
+            added = added + load(x, inputs.items[at]) * load(x, inputs.items[at + 1])
+        store(x, cell, added)
+    added = spread(0.0)
+    for i in range(equations.size):
+        store(stages.slopes, i, load(x, equations.derivative[i]))
+        added = added + load(stages.slopes, i)
+    return total(added) == total(added)

@@ -1,0 +1,196 @@
+"""The method of each step: the one that was named, or the one that suits the path so far.
+
+A Taylor series is quickest where the equations have one, and its order follows how much of a step gets used.
+Otherwise order 8 pays when steps run their course, and order 5 when jumps keep cutting them. Only those two
+can tell stiffness, so one of them takes a step now and then in any case. The implicit method pays when fast
+modes that the solution does not show limit explicit steps. It is compiled only when a path asks for it, which
+the path does one whole step ahead, so that the switch comes at the same step whether or not it had to wait.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from saltus.jit.native import inline
+from saltus.jit.structs import Reals, Struct
+from saltus.kernels.core.path import Motion, Path
+from saltus.kernels.ode import explicit, radau, taylor
+from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.explicit import Tableau
+from saltus.kernels.ode.radau import Radau
+from saltus.kernels.ode.step import MAX_GROWTH, stepping
+from saltus.kernels.ode.stiffness import fastest_rate
+from saltus.kernels.ode.taylor import LEAST_ORDER, MOST_ORDER, Taylor
+
+AUTOMATIC, SERIES, IMPLICIT, FIFTH, EIGHTH = range(-3, 2)  # a method from 0 on is the number of a tableau
+ABSENT, WANTED, READY, REFUSED = range(4)  # the implicit method
+
+MEMORY = 0.1  # the weight of one step in the mean share of a step that is used,
+RAISE_ORDER, LOWER_ORDER = 0.75, 0.25  # and the means at which the order changes
+# An explicit step is strained if it is this share of the longest stable one, or if it is the lesser share and
+# the solution is much slower than the equations allow: tight tolerances then keep it short of that limit.
+STRAINED, HINDERED, MUCH_SLOWER = 0.4, 0.03, 5.0
+FIRST_PATIENCE, PATIENCE = 100, 8  # strained steps before the implicit method is tried, and tried again
+WORTHWHILE = 4.0  # an implicit step times the fastest rate, below which explicit steps cost less
+MAX_WASTED = 30  # implicit steps in a row that are not worthwhile: more than the transient after a jump takes
+BOLD, UNTRIED = 40.0, 3.0  # the most that an implicit step grows, towards lengths that have served and beyond
+CAUTION = 0.85  # how far a length that served before a jump is trusted after it
+FIRST_ORDER, SCANT = 14, 0.1  # of a series; and the share of a step below which that was too high
+ORDER_PACE = 0.1  # an order that seldom changes keeps the processor's branch predictions good
+SERIES_STEPS = 48  # that run their course before stiffness is looked for
+STRAINED_SERIES, WORTHWHILE_SERIES = 4.0, 24.0  # a step times the fastest rate, as above
+ITERATIONS = 3  # that find the fastest rate from no guess
+REST = 8  # steps before a series is tried again where there was none
+
+
+class Choice(Struct):
+    setting: int
+    method: int
+    tableaus: list[Tableau]
+    k: Reals
+    direction: Reals  # of the fastest change
+    used: float  # the mean share
+    evidence: int  # steps that speak for a switch to or from the implicit method
+    patience: int
+    paid: int  # the implicit method has taken a worthwhile step since it was last chosen
+    restart: float  # a length that suited it just after a jump; 0 if any would
+    longest: float  # of the recent steps
+    supply: int
+    implicit: Radau
+    implicit_attempt: Callable[[Path, Radau], None]
+    expands: int  # the equations have a series
+    series: Taylor
+    order: float  # of the series, before rounding
+    probed: float  # the length of its last step, during the one that looks for stiffness
+    turn: int  # steps until the series gives way, or is tried again
+
+
+@inline
+def attempt(path: Path, state: Choice) -> None:
+    if state.method == SERIES and not taylor.attempt(path, state.series):
+        state.method, state.turn = EIGHTH, REST
+        slope(path, path.motion.start, path.motion.slope, 0)
+    if state.method == IMPLICIT:
+        state.implicit_attempt(path, state.implicit)
+    elif state.method != SERIES:
+        explicit.attempt(path, state.tableaus[state.method], state.k)
+
+
+@inline
+def interpolate(path: Path, state: Choice) -> None:
+    if state.method == IMPLICIT:
+        radau.interpolate(path.motion, state.implicit)
+    elif state.method != SERIES:
+        explicit.interpolate(path.motion, state.tableaus[state.method], state.k)
+
+
+_take = inline(stepping(attempt, interpolate))
+
+
+def step(path: Path, state: Choice) -> None:
+    motion = path.motion
+    if motion.end != motion.end:  # a new path
+        state.used, state.patience, state.longest = (RAISE_ORDER + LOWER_ORDER) / 2, FIRST_PATIENCE, 0.0
+        _switch(path, state, FIFTH if state.setting == AUTOMATIC else state.setting)
+        if state.expands:
+            state.method, state.turn = SERIES, SERIES_STEPS
+            state.order = state.series.order = FIRST_ORDER
+    elif state.method == SERIES:
+        _review_series(path, state)
+    elif state.setting == SERIES:
+        state.method = SERIES
+    elif state.setting == AUTOMATIC and path.t > motion.start and not motion.stuck:
+        if state.method == IMPLICIT:
+            _review_implicit(path, state)
+        else:
+            _review_explicit(path, state)
+    if path.t != motion.end and not (state.method == SERIES and state.series.shortened):
+        motion.proposal = min(motion.proposal, motion.length)  # a step that was cut was long enough
+    restarts = state.method == IMPLICIT and path.t != motion.end
+    if state.method == IMPLICIT:
+        state.implicit.fresh, motion.proposal = 1, _implicit_proposal(motion, state, restarts)
+    motion.self_starting = state.method == SERIES
+    _take(path, state)
+    state.longest = max(state.longest * (CAUTION if restarts else 1.0), motion.length)
+    if restarts:
+        state.restart = CAUTION * motion.proposal if motion.proposal < MAX_GROWTH * motion.length else 0.0
+
+
+@inline
+def _implicit_proposal(motion: Motion, state: Choice, restarts: bool) -> float:
+    """Each jump sets off much the same transient, after which much the same steps serve again."""
+    if restarts:
+        return min(motion.proposal, state.restart) if state.restart else motion.proposal
+    if motion.proposal >= MAX_GROWTH * motion.length and motion.proposal < state.longest / MAX_GROWTH:
+        return min(BOLD * motion.length, state.longest / UNTRIED)
+    return min(motion.proposal, max(state.longest, UNTRIED * motion.length))
+
+
+@inline
+def _switch(path: Path, state: Choice, method: int) -> None:
+    state.method, state.evidence, state.paid, state.restart, state.probed = method, 0, 0, 0.0, 0.0
+    if method == IMPLICIT:
+        radau.forget(path.motion, state.implicit)
+
+
+@inline
+def _review_series(path: Path, state: Choice) -> None:
+    motion, series = path.motion, state.series
+    if path.t == motion.end:
+        state.order = min(state.order + ORDER_PACE * series.shortened, MOST_ORDER)
+        state.turn -= 1
+    elif path.t - motion.start < SCANT * motion.length:
+        state.order = max(state.order - ORDER_PACE, LEAST_ORDER)
+    series.order = int(state.order + 0.5)
+    if state.turn <= 0 and state.setting == AUTOMATIC:
+        state.method, state.probed = EIGHTH, motion.length
+        motion.proposal = min(motion.proposal, motion.length) / 2
+
+
+@inline
+def _review_explicit(path: Path, state: Choice) -> None:
+    motion, tableau = path.motion, state.tableaus[state.method]
+    share = (path.t - motion.start) / max(motion.length, motion.proposal)
+    state.used += MEMORY * (share - state.used)
+    if not LOWER_ORDER < state.used < RAISE_ORDER:
+        state.method = EIGHTH if state.used > LOWER_ORDER else FIFTH
+    counts = path.t == motion.end or state.probed > 0
+    fastest, actual = explicit.rates(motion, tableau, state.k) if counts else (0.0, 0.0)
+    if fastest != fastest:
+        fastest = _iterated_rate(path, state)
+    if state.probed:  # this step speaks for all those of the series, but leaves the last word to two more
+        strained = fastest * state.probed > STRAINED_SERIES * motion.length
+        evidence = min(state.evidence + (SERIES_STEPS if strained else -SERIES_STEPS), state.patience - 2)
+    else:
+        strained = fastest > (HINDERED if fastest > MUCH_SLOWER * actual else STRAINED) * tableau.stable
+        evidence = state.evidence + (1 if strained else -1)
+    state.evidence, state.probed, state.turn = max(evidence, 0), 0.0, state.turn - 1
+    if state.evidence >= state.patience and state.supply == READY:
+        _switch(path, state, IMPLICIT)
+    elif state.evidence >= state.patience - 1 and state.supply == ABSENT:
+        state.supply, path.full = WANTED, 1
+    elif state.expands and state.turn < 0 and state.evidence < state.patience - 2:
+        state.method, state.turn = SERIES, SERIES_STEPS
+
+
+@inline
+def _iterated_rate(path: Path, state: Choice) -> float:
+    """The fastest rate times the last step, where the solution is too smooth for the stages to show it."""
+    for i in range(path.motion.equations.size):
+        state.direction[i] = 0.0
+    rate = 0.0
+    for _ in range(ITERATIONS):
+        rate = fastest_rate(path, state.direction, state.k)
+    return rate * path.motion.length if rate < np.inf else 0.0
+
+
+@inline
+def _review_implicit(path: Path, state: Choice) -> None:
+    worthwhile = WORTHWHILE_SERIES if state.expands else WORTHWHILE
+    if (path.t - path.motion.start) * state.implicit.radius < worthwhile:
+        state.evidence += 1
+    else:
+        state.evidence, state.paid = 0, 1
+    if state.evidence >= MAX_WASTED:
+        state.patience = PATIENCE if state.paid else 2 * state.patience
+        _switch(path, state, EIGHTH if state.used > LOWER_ORDER else FIFTH)

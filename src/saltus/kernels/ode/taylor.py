@@ -1,0 +1,78 @@
+"""The Taylor series of the solution, by automatic differentiation (Jorba and Zou, Exp. Math. 14:99, 2005).
+
+Each function in the equations is evaluated once, and the rest is O(order²) arithmetic in a generated leaf
+(see `codegen/taylor.py`). The series is its own dense output, and its last two terms choose the step's
+length afterwards, so no work is rejected. The defect at the step's end shows what the series cannot: that a
+root has changed its branch, or that terms too small to represent have grown.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from saltus.jit.native import inline
+from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.core.dense import tolerance
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tables import TIME
+from saltus.kernels.ode.equations import slope
+from saltus.numerics.arithmetic import maths as m
+
+LEAST_ORDER, MOST_ORDER = 5, 19
+ROW = MOST_ORDER + 1
+SAFETY = 0.95
+BRIEFEST = 1e-12  # relative to the time: a series that reaches no further has met a singularity
+OF_RISE = 1 / 16  # of its tangent's rise, which stands in for the size of a variable that is passing zero
+
+
+class Taylor(Struct):
+    order: int
+    terms: Reals  # a ROW for each variable, and then for what the leaf keeps
+    shortened: int  # the last step is as long as the series allows
+    leaf: Callable[[Reals, Indices, Reals, float, int], None]  # (x, inputs, terms, length, order)
+
+
+@inline
+def attempt(path: Path, state: Taylor) -> bool:
+    """Where the solution has no series, this returns False, with the `stage` slots at the step's start."""
+    motion, terms, order = path.motion, state.terms, state.order
+    equations = motion.equations
+    path.x[TIME] = motion.start
+    for i in range(equations.size):
+        path.x[equations.stage[i]] = motion.y[i]
+    state.leaf(path.x, path.cells.inputs.items, terms, motion.length, order)
+    share = _share(path, state)
+    if not share * motion.length > BRIEFEST * abs(motion.start):
+        return False
+    state.shortened = share < 1
+    if state.shortened:
+        motion.end = motion.start + share * motion.length
+        share, motion.length = (motion.end - motion.start) / motion.length, motion.end - motion.start
+    for i in range(equations.size):
+        row, scale, rise, claimed = i * motion.stride, 1.0, 0.0, 0.0
+        for power in range(1, order + 1):
+            scale *= share
+            motion.dense[row + power] = term = terms[i * ROW + power] * scale
+            rise, claimed = rise + term, claimed + power * term
+        motion.dense[row], motion.error[i] = motion.y[i], claimed
+        path.x[equations.stage[i]] = motion.y_end[i] = motion.y[i] + rise
+    slope(path, motion.end, motion.slope_end, 0)
+    for i in range(equations.size):
+        motion.error[i] = (motion.error[i] - motion.length * motion.slope_end[i]) / (order + 1)
+    motion.degree, motion.order = order, order + 1
+    return True
+
+
+@inline
+def _share(path: Path, state: Taylor) -> float:
+    """How much of the step keeps the last two terms within tolerance; 0 if they are not finite."""
+    motion, order = path.motion, state.order
+    excess = 0.0
+    for i in range(motion.equations.size):
+        row = i * ROW
+        tail = m.maximum(abs(state.terms[row + order - 1]), abs(state.terms[row + order]))
+        size = max(abs(motion.y[i]), OF_RISE * abs(state.terms[row + 1]))
+        excess = m.maximum(excess, tail / tolerance(motion, i, size))
+    if not excess < np.inf:
+        return 0.0
+    return SAFETY * m.power(excess, 1 / (1 - order)) if excess > 1 else 1.0

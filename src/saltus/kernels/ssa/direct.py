@@ -1,0 +1,74 @@
+"""Gillespie's direct method (J. Comput. Phys. 22:403, 1976): O(channels) a jump.
+
+Every rate is evaluated afresh, so no total can drift. `kernels/lanes.py` does the same arithmetic.
+"""
+
+import numpy as np
+
+from saltus.jit.native import inline
+from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.rates import MAX_RATE, compute_lazy, rate, reactant_pairs
+from saltus.kernels.core.tables import LAZY, Actions, Cells, Channels
+from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.numerics.random.stream import exponential, uniform
+
+
+class Direct(Struct):
+    cumulative: Reals
+    lazy: Indices  # coefficients
+    n_lazy: int
+
+
+def build(cells: Cells, channels: Channels, actions: Actions) -> Direct:
+    lazy = np.unique(channels.coefficient[cells.flags[channels.coefficient] & LAZY > 0])
+    return Direct(cumulative=np.zeros(channels.size + 1), lazy=lazy, n_lazy=len(lazy))
+
+
+@inline
+def start(path: Path, state: Direct) -> None:
+    pass
+
+
+@inline
+def update(path: Path, state: Direct, slots: Indices, first: int, last: int) -> None:
+    pass
+
+
+@inline
+def _rate(path: Path, channel: int, checked: bool) -> float:
+    if checked:
+        return rate(path, channel)
+    return path.x[path.channels.coefficient[channel]] * reactant_pairs(path, channel)
+
+
+@inline
+def _add_up(path: Path, state: Direct, checked: bool) -> float:
+    """The total, or NaN if a rate is negative. Two channels a step halve the chain of additions."""
+    total, negative, size = 0.0, False, path.channels.size
+    for channel in range(0, size, 2):
+        first = _rate(path, channel, checked)
+        second = _rate(path, channel + 1, checked) if channel + 1 < size else 0.0
+        negative |= (first < 0) | (second < 0)
+        state.cumulative[channel] = total + first
+        state.cumulative[channel + 1] = total = total + (first + second)
+    return np.nan if negative else total
+
+
+@inline
+def draw(path: Path, state: Direct) -> float:
+    wait, choice = exponential(path.stream), uniform(path.stream)
+    for at in range(state.n_lazy):
+        compute_lazy(path, state.lazy[at])
+    total = _add_up(path, state, False)
+    if not total <= MAX_RATE:
+        total = _add_up(path, state, True)
+    # The threshold is below the total, so it picks a channel whose rate is not zero.
+    threshold, passed, last = choice * total, 0, path.channels.size - 1
+    while passed < last and state.cumulative[passed] <= threshold:
+        passed += 1
+    path.channel = passed
+    return wait / np.float64(total)  # uncompiled, a total of no channels is a Python 0, which would raise
+
+
+DIRECT = Aggregator("every rate afresh at each jump", build, jump_loop(start, update, draw))

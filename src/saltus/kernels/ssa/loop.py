@@ -1,0 +1,108 @@
+"""The jump loop, and what an aggregator must provide for it.
+
+An aggregator has a state Struct, and three inline kernels:
+
+- `start(path, state)` sets it up from the path's slots alone. It must leave no trace of earlier paths.
+- `update(path, state, slots, first, last)` follows a change in `slots[first:last]`, which may be empty,
+  or hold slots that no rate reads. `path.channel` is the channel that was just drawn and reached (fired,
+  or thinned away), or NO_CHANNEL where the last draw was rejected or discarded.
+- `draw(path, state)` returns the wait from now to the next trial, and sets `path.channel`; NO_CHANNEL
+  makes it a rejected trial. The wait is infinite where nothing can fire. A draw may be discarded.
+
+One that has its own copy of the actions may also give the loop its `fire` and `flags_of`.
+
+Rates come from `rates.rate`, which notes an invalid one in the path.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from saltus.jit.native import inline, specialised
+from saltus.jit.structs import Indices, Struct
+from saltus.kernels.core.cells import collect_changes
+from saltus.kernels.core.path import NO_CHANNEL, SPENT, Path
+from saltus.kernels.core.rates import add_changes, fail
+from saltus.kernels.core.tables import ALARM, THINNED, Actions, Cells, Channels
+
+
+class Aggregator(NamedTuple):
+    summary: str
+    build: Callable[[Cells, Channels, Actions], Struct]  # a state, which each path deep-copies
+    jump: Callable[[Path, Any], None]
+    encloses: bool = False  # needs interval bounds on coefficients
+
+
+@inline
+def schedule(path: Path, wait: float) -> None:
+    """Set the next jump's time by compensated summation."""
+    wait += path.carry
+    path.t_next = path.t + wait
+    path.carry = wait - (path.t_next - path.t)
+    path.pending = 1
+
+
+@inline
+def _fire(path: Path, state: Any) -> tuple[Indices, int, int]:
+    return add_changes(path, path.channel)
+
+
+@inline
+def _flags(path: Path, state: Any) -> int:
+    return path.actions.flags[path.channel]
+
+
+def jump_loop(
+    start: Any, update: Any, draw: Any, fire: Any = _fire, flags_of: Any = _flags
+) -> Callable[[Path, Any], None]:
+    """The entry point that fires jumps up to `path.horizon`, with one aggregator inlined."""
+
+    def jump(path: Path, state: Any) -> None:
+        slots, first, last = path.changed, 0, collect_changes(path)
+        if path.restart:
+            path.restart = last = 0
+            start(path, state)
+        while True:
+            if not path.pending:
+                update(path, state, slots, first, last)
+                schedule(path, draw(path, state))
+            if path.fault or not path.t_next <= path.horizon or path.work <= 0:
+                return
+            path.work -= 1
+            path.t, path.pending, channel = path.t_next, 0, path.channel
+            first = last = 0
+            if channel == NO_CHANNEL:
+                path.rejected += 1
+                continue
+            flags = flags_of(path, state)
+            if flags & THINNED and not path.accept(path, channel):
+                if path.fault or path.expiry <= path.t:
+                    return
+                continue
+            if path.n_jumps == path.max_jumps:
+                fail(path, SPENT, channel, 0.0)
+                return
+            if flags & ~THINNED | path.stepping | path.handed_over:
+                if not fire_involved(path, channel):
+                    return
+                slots, last = path.changed, collect_changes(path)
+            else:
+                slots, first, last = fire(path, state)
+                if path.fault:
+                    return
+                path.n_jumps += 1
+                path.t_moved = path.t
+
+    jump.__annotations__["state"] = draw.__annotations__["state"]
+    return specialised(jump, draw)
+
+
+@inline
+def fire_involved(path: Path, channel: int) -> bool:
+    """Fire an involved jump. Returns whether the loop can go on without the driver."""
+    path.perform(path, channel)
+    if path.fault:
+        return False
+    path.n_jumps += 1
+    path.moved, path.t_moved = 1, path.t
+    path.horizon = min(path.horizon, min(path.due, path.covered))
+    return not (path.stepping or path.full or path.horizon <= path.t or path.x[ALARM])

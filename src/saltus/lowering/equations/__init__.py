@@ -1,0 +1,1 @@
+"""Ordinary, algebraic, delay and stochastic differential equations as tables."""

@@ -1,0 +1,187 @@
+"""Differential equations that need a stepper.
+
+The equations read hidden `stage` copies of their variables, which the stepper sets. Everything else reads
+the dense output of the present step. Each switch in an equation holds its mode in a hidden variable, which
+a hidden event advances at the exact time, so the stepper sees only smooth equations. While algebraic
+variables are being made consistent, their equations follow their switches, which may be about to change.
+They do so by degrees, so that a solution can be followed from one side of a switch to the other.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from saltus.errors import ModelError
+from saltus.expr.axes import size
+from saltus.expr.functions import where
+from saltus.expr.graph import Expr, t, walk
+from saltus.expr.points import every
+from saltus.expr.switches import STEPWISE, abscissae, smoothed
+from saltus.expr.transforms import ZERO, rewriter
+from saltus.expr.truths import TRUTHS
+from saltus.kernels.core.path import STEP
+from saltus.kernels.core.tables import Equations
+from saltus.lowering.equations.pulses import Pulses, largest
+from saltus.lowering.graph.dependencies import Wiring
+from saltus.lowering.graph.flows import THE_STEP, Flow
+from saltus.lowering.graph.hysteresis import Hysteresis
+from saltus.lowering.graph.layout import Layout
+from saltus.lowering.graph.timing import Dynamics, Timing, hidden
+from saltus.lowering.graph.windows import WindowDraft
+from saltus.model.model import Model
+from saltus.model.rules import ODE, Algebraic, Event
+from saltus.model.symbols import Symbol, element
+
+MAX_PAIRS = 2**16  # a divisor that is larger than the system by more is over all pairs, of which few are used
+
+
+def _between(share: Expr, a: Expr, b: Expr) -> Expr:
+    """`a` where the share is 1 and `b` where it is 0, whatever the other is."""
+    return where(share == 1, a, where(share, b + share * (a - b), b))
+
+
+def refuse_open_edges(model: Model, layout: Layout) -> None:
+    """A channel may be missing at an edge, but an equation may not. A condition may be what leaves it out."""
+    for rule in (rule for rule in model.rules.values() if isinstance(rule, ODE)):
+        for expr in rule.expressions():
+            if np.any(absent := layout.absent(expr, every(rule.axes))) and not any(
+                part.op == "where" or part.op in TRUTHS for part in walk([expr])
+            ):
+                raise ModelError(
+                    f"The equation of {rule.variable.name}{element(rule.axes, int(np.argmax(absent)))} reads "
+                    f"beyond an edge, in {expr!r:.80}. Give shift a fill_value, or use roll."
+                )
+
+
+class System:
+    """Attributes:
+    switches: the hidden events.
+    """
+
+    def __init__(self, flows: dict[Symbol, Flow], dynamics: Dynamics) -> None:
+        derivatives = {
+            symbol: flow.derivative for symbol, flow in flows.items() if flow.derivative is not None
+        }
+        self.since, self.dynamics = [flows[variable].since for variable in derivatives], dynamics
+        self.switches: list[Event] = []
+        self.stages = {flows[variable].value: hidden(variable.axes) for variable in derivatives}
+        for stage in self.stages.values():
+            dynamics.declare(stage, Timing.LIVE)
+        self._held: dict[Expr, Symbol] = {}
+        self._originals: dict[Expr, Expr] = {}
+        self._hysteresis, smooth = Hysteresis(flows, dynamics), rewriter(self._smoothed)
+        smooth_residual = rewriter(
+            lambda expr: expr if dynamics.is_static(expr) else smoothed(expr, self._hold_any)
+        )
+        staged = rewriter(lambda expr: self.stages.get(expr, expr))
+        self._unheld = rewriter(lambda expr: self._originals.get(expr, expr))
+        self.algebraic = {
+            rule.variable for rule in dynamics.model.rules.values() if isinstance(rule, Algebraic)
+        }
+        self.derivatives = {
+            v: staged((smooth_residual if v in self.algebraic else smooth)(dynamics.prepared(derivative)))
+            for v, derivative in derivatives.items()
+        }
+        self.pulses = Pulses(set(self.stages.values()), dynamics)
+        # A hazard has no name, and has a guard of its own.
+        self.sharp = [bool(v.name) and self.pulses.is_sharp(slope) for v, slope in self.derivatives.items()]
+        self.reads_time = any(part is t for part in walk(self.derivatives.values()))
+        self.is_guarded = self.reads_time or any(self.sharp)
+        self.settling = hidden({})
+        dynamics.declare(self.settling, Timing.LIVE)
+        with_past_held = rewriter(lambda expr: self._hold(expr) if expr.op in ("was", "era") else expr)
+
+        def loosen(expr: Expr) -> Expr:
+            if expr.op == "where" and not dynamics.is_static(expr.args[0]):
+                return _between(*expr.args)
+            loose = with_past_held(self._originals[expr]) if expr in self._originals else expr
+            return expr if loose is expr else _between(self.settling, staged(loose), expr)
+
+        loosened = rewriter(loosen)
+        self.derivatives |= {
+            v: loosened(slope) for v, slope in self.derivatives.items() if v in self.algebraic
+        }
+
+    def _smoothed(self, expr: Expr) -> Expr:
+        """At a kink both branches agree, so only a switch with a step in it has hysteresis."""
+        has_step = expr.op in STEPWISE or expr.op == "where"
+        return smoothed(expr, partial(self._hold, has_step=has_step)) if self.dynamics.is_live(expr) else expr
+
+    def _hold(self, mode: Expr, has_step: bool = False) -> Expr:
+        return self._hold_any(mode, has_step) if self.dynamics.is_live(mode) else mode
+
+    def _hold_any(self, mode: Expr, has_step: bool = False) -> Expr:
+        """Even a mode that only jumps and events change."""
+        if self.dynamics.is_static(mode):
+            return mode
+        if mode.op == "not_equal" and mode.args[1] is ZERO and self._unheld(mode.args[0]).op in TRUTHS:
+            return mode.args[0]
+        if mode not in self._held:
+            source = self._unheld(mode)
+            if mode.op == "interp_previous" and mode.args[0] is t and mode.args[1].op == "data":
+                held = Symbol("", "variable", source, {})  # its times are known, and need no search
+                switch = Event(at=abscissae(mode.args[1]), effect={held: source}, priority=np.inf)
+            else:
+                held, watched = hidden(mode.axes), self._hysteresis.applied(source) if has_step else source
+                switch = Event(watched != held, {held: watched}, priority=np.inf)
+            self.dynamics.declare(held, Timing.DISCRETE)
+            self._held[mode], self._originals[held] = held, source
+            self.switches.append(switch)
+        return self._held[mode]
+
+    def lay_out(self, layout: Layout, windows: WindowDraft) -> None:
+        """Give the equations their slots, and the step its window."""
+
+        def slots(exprs: Any) -> Any:
+            parts = zip(exprs, self.derivatives, strict=True)
+            return np.concatenate([np.empty(0, int), *(layout.all_slots(expr, v.axes) for expr, v in parts)])
+
+        def small(parts: list[Expr]) -> list[Expr]:
+            return [part for part in parts if size(part.axes) <= most]
+
+        most = MAX_PAIRS + sum(size(variable.axes) for variable in self.derivatives)
+        divisors = small(self.pulses.divisors(self.derivatives.values()))
+        differences = small(self.pulses.differences(self.derivatives.values() if self.is_guarded else ()))
+        layout.apart.update(differences)
+        self.slots = {
+            "anchor": slots(self.derivatives),
+            "since": slots(self.since),
+            "stage": slots(self.stages.values()),
+            "derivative": slots(self.derivatives.values()),
+        }
+        if any(self.sharp):
+            for name, limits in (("steepness", self.pulses.steepness), ("exponent", self.pulses.exponent)):
+                self.slots[name] = slots(largest(limits.get(stage, [])) for stage in self.stages.values())
+        for name, parts in (("divisors", divisors), ("differences", differences)):
+            self.slots[name] = np.concatenate(
+                [np.empty(0, int), *(layout.all_slots(p, p.axes) for p in parts)]
+            )
+        self._settling = layout.first(self.settling) if self.algebraic else 0
+        if self.derivatives:
+            read = np.concatenate([self.slots["derivative"], self.slots["since"]])
+            layout.pin(THE_STEP, windows.watching(STEP, read, self.derivatives.values()))
+
+    def table(self, wiring: Wiring) -> Equations:
+        derivative = self.slots["derivative"]
+        plan = wiring.plan(derivative)
+        sizes = np.array([size(v.axes) for v in self.derivatives], int)
+        mass = np.repeat([v not in self.algebraic for v in self.derivatives], sizes)
+        sharp = np.flatnonzero(np.repeat(self.sharp, sizes))
+        return Equations(
+            size=len(derivative),
+            plan=plan,
+            forced=self.is_guarded,
+            timed=self.reads_time,
+            sharp=sharp,
+            n_sharp=len(sharp),
+            unlimited=self.pulses.unlimited,
+            n_divisors=len(self.slots["divisors"]),
+            divisor_plan=wiring.plan(self.slots["divisors"]),
+            n_differences=len(self.slots["differences"]),
+            difference_plan=wiring.plan(self.slots["differences"]),
+            mass=mass,
+            algebraic=not mass.all(),
+            settling=self._settling,
+            **self.slots,
+        )

@@ -1,0 +1,1 @@
+"""Expressions as slots and cells: their layout, dependencies and windows of time."""

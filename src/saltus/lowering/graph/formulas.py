@@ -1,0 +1,145 @@
+"""The shape of a formula. Cells of one shape are a family: they share code and differ in their inputs."""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from saltus.expr.graph import Expr
+from saltus.expr.primitives import PRIMITIVES
+from saltus.expr.transforms import is_never_nan
+from saltus.expr.truths import COMPARISONS
+from saltus.jit.structs import Reals
+from saltus.model.symbols import Symbol
+
+LONG_SUM = 16  # terms, beyond which a + b + ... is a SUM cell and not code
+
+
+class Step(NamedTuple):
+    """`args` are earlier steps, but an "input" reads a slot, a "table" is the number of one, and a
+    "number", which only derivatives have, is its argument."""
+
+    op: str
+    args: tuple[Any, ...]
+
+
+Template = tuple[Step, ...]
+COPY: Template = (Step("input", (0,)),)
+READS = ("input", "table")
+
+
+class Formula(NamedTuple):
+    shape: Template
+    results: dict[int, int]  # the step that goes to each place
+
+
+class Dialect(NamedTuple):
+    """The source of one kind of leaf."""
+
+    signature: str
+    read: str  # gives input {0}
+    result: str  # disposes of a {value}, which is for a {place}
+    otherwise: str  # is for a family that the leaf does not have, or when `result` has not returned
+    arithmetic: str = ""
+
+
+def is_formula(expr: Expr) -> bool:
+    return expr.op.startswith("interp") or (expr.op in PRIMITIVES and len(expr.args) <= LONG_SUM)
+
+
+def template(root: Expr, is_input: Callable[[Expr], bool]) -> tuple[Template, list[tuple[str, Expr]]]:
+    """A formula's shape, and what each of its inputs is."""
+    steps: list[Step] = []
+    inputs: list[tuple[str, Expr]] = []
+    memo: dict[Expr, int] = {}
+
+    def emit(op: str, *args: int) -> int:
+        steps.append(Step(op, args))
+        return len(steps) - 1
+
+    def read(op: str, expr: Expr) -> int:
+        inputs.append((op, expr))
+        return emit(op, len(inputs) - 1)
+
+    def visit(expr: Expr) -> int:
+        if expr in memo:
+            return memo[expr]
+        if expr is not root and (not is_formula(expr) or is_input(expr)):
+            step = read("input", expr)
+        elif expr.op.startswith("interp"):
+            step = emit(expr.op, read("table", expr.args[1]), visit(expr.args[0]))
+        elif expr.op == "add":
+            step = visit(expr.args[0])
+            for term in expr.args[1:]:
+                step = emit("add", step, visit(term))
+        elif expr.op in COMPARISONS and is_never_nan(expr):  # IEEE's, which compiles to one instruction
+            is_negated = expr.op == "not_equal"
+            step = emit("is_true", emit("equal" if is_negated else expr.op, *map(visit, expr.args)))
+            step = emit("logical_not", step) if is_negated else step
+        else:
+            step = emit(expr.op, *map(visit, expr.args))
+        memo[expr] = step
+        return step
+
+    visit(root)
+    return tuple(steps), inputs
+
+
+def standing_for(step: int) -> Symbol:
+    """A step's value, in an expression that is to be `written`."""
+    return Symbol(str(step), "variable", 0.0, {})
+
+
+def written(expr: Expr, emit: Callable[..., int]) -> int:
+    """The step that holds an expression of earlier ones. `emit(op, *args)` adds a step, and numbers it."""
+    if not expr.args:
+        return int(expr.name) if isinstance(expr, Symbol) else emit("number", expr.detail)
+    args = [written(arg, emit) for arg in expr.args]
+    return added(args, emit) if expr.op == "add" else emit(expr.op, *args)
+
+
+def added(steps: list[int], emit: Callable[..., int]) -> int:
+    return reduce(partial(emit, "add"), steps) if steps else emit("number", 0.0)
+
+
+def evaluate(shape: Template, x: Reals, inputs: Any) -> Any:
+    """A family's values by NumPy. `inputs[i]` holds the slots of input i."""
+    values: list[Any] = []
+    for op, args in shape:
+        if op in READS:
+            values.append(x[inputs[args[0]]] if op == "input" else np.ravel(inputs[args[0]])[0])
+        elif op.startswith("interp"):
+            table, point = values[args[0]], values[args[1]]
+            xs, ys = x[table + 1 : table + 1 + 2 * int(x[table])].reshape(2, -1)
+            previous = ys[np.maximum(np.searchsorted(xs, point, "right") - 1, 0)] + 0 * np.sign(point)
+            values.append(np.interp(point, xs, ys) if op == "interp_linear" else previous)
+        else:
+            values.append(np.asarray(PRIMITIVES[op].numpy(*(values[arg] for arg in args)), float))
+    return values[-1]
+
+
+def statements(
+    shape: Template, read: Callable[[int], str], prefix: str = "v", arithmetic: str = ""
+) -> Iterator[str]:
+    """Source that leaves step i in `{prefix}{i}`. `read(i)` is the source of input i's value.
+
+    The `arithmetic` is that of floats, or of the module "intervals" or "balls".
+    """
+    for index, (op, args) in enumerate(shape):
+        if op in READS:
+            code = read(args[0]) if op == "input" else f"inputs[at + {args[0]}]"
+        else:
+            code = operation(
+                op, [repr(arg) if op == "number" else f"{prefix}{arg}" for arg in args], arithmetic
+            )
+        yield f"{prefix}{index} = {code}"
+
+
+def operation(op: str, names: list[str], arithmetic: str) -> str:
+    """The source of one step, given that of its arguments."""
+    if op == "number":
+        return names[0]
+    if op.startswith("interp"):
+        return f"{arithmetic or 'm'}.{op}({'low' if arithmetic == 'intervals' else 'x'}, {', '.join(names)})"
+    return f"{arithmetic}.{op}({', '.join(names)})" if arithmetic else PRIMITIVES[op].code.format(*names)

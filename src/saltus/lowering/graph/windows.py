@@ -1,0 +1,138 @@
+"""The windows of a model: one for each element of a factor or condition that varies between jumps."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from saltus.errors import ModelError
+from saltus.expr.axes import size
+from saltus.expr.graph import Expr, node, walk
+from saltus.expr.points import SCALAR, Points, every
+from saltus.kernels.core import tables
+from saltus.kernels.core.path import CONDITION, NOISE_STEP, WindowTable
+from saltus.kernels.core.tables import Lists
+from saltus.lowering.graph.dependencies import Wiring
+from saltus.lowering.graph.draft import Draft
+from saltus.lowering.graph.hysteresis import SENSES
+from saltus.lowering.graph.layout import Layout
+from saltus.lowering.graph.margins import MARGIN, with_margins
+from saltus.lowering.graph.timing import Timing
+
+
+class WindowDraft:
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.draft = layout, Draft()
+        layout.watch = self._watch
+        self._shared: dict[Expr, Any] = {}
+        self.singular: list[Any] = []  # the cells of envelopes that may find no bound, and of their stand-in
+
+    def add(self, kind: int, source: Expr, points: Points, own: Sequence[Expr] = ()) -> Any:
+        """A window at each point. Returns their cells."""
+        resolution = np.inf if own else self.resolution(source)
+        return self._add(
+            kind, [self.layout.slots(part, points) for part in (source, *own)], points, resolution
+        )
+
+    def watching(self, kind: int, slots: Any, exprs: Iterable[Expr]) -> int:
+        """One window, whose quantity is the sum of these slots. `exprs` are what they compute."""
+        terms = np.column_stack([np.full(len(slots), tables.ONE), slots]).ravel()
+        total = self.layout.add(tables.SUM, Timing.LIVE, 1, list(terms))
+        known = [call.detail.resolution for call in self._calls(exprs) if call.detail.resolution]
+        return self._add(kind, [total], SCALAR, min(known, default=np.inf))[0]
+
+    def condition(self, condition: Expr, points: Points, triggers: Any) -> Any:
+        """The slots that hold the truth of these events' prepared condition."""
+        first, dynamics = self.draft.size, self.layout.dynamics
+        if not (condition.op == "watched" or dynamics.is_live(condition)):
+            truth, own = self.layout.slots(condition, points), 0
+        elif condition.op == "watched":
+            truth, own = self._watch(condition, points) + np.arange(points.count), points.count
+        else:
+            truth, own = self.add(CONDITION, with_margins(condition, dynamics), points), points.count
+        self.draft.add("triggers", np.arange(first, self.draft.size - own), triggers[:1] + 1, 0)
+        self.draft.add("triggers", np.arange(self.draft.size - own, self.draft.size), triggers[:own] + 1, 1)
+        return truth
+
+    def _watch(self, watched: Expr, points: Points) -> int:
+        """The offset goes with a side that moves, so that it is in no cell that jumps keep up to date."""
+        (comparison,), dynamics = watched.args, self.layout.dynamics
+        (a, b), offset = comparison.args, node("offset", (watched,), self.draft.size)
+        shifted = comparison.with_args([a - offset, b] if dynamics.is_live(a) else [a, b - -offset])
+        columns = [
+            self.layout.slots(part, points) for part in (with_margins(shifted, dynamics), a - b, offset)
+        ]
+        cells = self._add(CONDITION, columns, points, np.inf)
+        self.draft.add(
+            "senses", np.arange(self.draft.size - len(cells), self.draft.size), SENSES[comparison.op]
+        )
+        return self.layout.size - len(cells)
+
+    def _add(self, kind: int, columns: list[Any], points: Points, resolution: float) -> Any:
+        first = self.layout.add(tables.WINDOW, Timing.DISCRETE, points.count, columns)
+        cells = first + np.arange(points.count)
+        windows = self.draft.actions(points.count, 0, 0)
+        self.draft.add("windows", windows, kind, cells, columns[0], resolution)
+        for column in columns[1:]:
+            self.draft.add("own", windows, column)
+        return cells
+
+    def shared(self, kind: int, source: Expr, points: Points) -> Any:
+        """Like `add`, but all the rates that have this factor use the same windows."""
+        if source not in self._shared:
+            if size(source.axes) > points.count:
+                return self.add(kind, source, points)
+            self._shared[source] = self.add(kind, source, every(source.axes))
+        return self._shared[source][points.flat(source.axes)]
+
+    def _calls(self, exprs: Iterable[Expr]) -> list[Expr]:
+        return [part for part in walk(exprs) if part.op == "external" and self.layout.dynamics.is_live(part)]
+
+    def resolution(self, source: Expr) -> float:
+        calls = self._calls([source])
+        for call in calls:
+            if call.detail.resolution is None:
+                raise ModelError(
+                    f"{call!r} varies between jumps, and saltus cannot see inside it to bound it. Give "
+                    "sl.external a resolution= (its narrowest feature, in time), or give the jump a bound=."
+                )
+        return min((call.detail.resolution for call in calls), default=np.inf)
+
+    def table(self, wiring: Wiring, thinned: Any, cells: Any, numbers: Any) -> WindowTable:
+        """The kernels' table, given the thinned channels, their windows' cells, and each action's number."""
+        count = self.draft.size
+        kind, cell, source, resolution = self.draft.by_action("windows", np.int32, np.int32, np.int32, float)
+        (own,) = self.draft.lists("own")
+        trigger, private = self.draft.by_action("triggers", np.int32, np.uint8)
+        plan = wiring.plans((np.arange(count), source), count)
+        planner, planned = plan.pairs()
+
+        def reads(*families: int) -> Any:
+            return np.bincount(planner[np.isin(wiring.family[planned], families)], minlength=count) > 0
+
+        moving, noisy = reads(tables.DENSE, tables.ERA), reads(tables.NOISY)
+        margins = [family for family, shape in enumerate(wiring.families) if shape == MARGIN]
+        fitted = np.isin(wiring.family[planned], margins) & (resolution[planner] == np.inf)
+        sensitive = np.flatnonzero(moving & ~noisy & ~np.isin(kind, (CONDITION, NOISE_STEP)))
+        return WindowTable(
+            size=count,
+            kind=kind,
+            cell=cell,
+            source=source,
+            plan=plan,
+            inputs=wiring.changing_inputs(np.arange(count), source, count),
+            channels=Lists.grouping(np.searchsorted(cell, cells), thinned, count),
+            own=own,
+            own_plan=wiring.plans(own.pairs(), count),
+            margins=Lists.grouping(planner[fitted], planned[fitted], count),
+            sense=self.draft.by_action("senses", float)[0],
+            trigger=np.append(-1, numbers)[trigger],
+            private=private,
+            resolution=resolution,
+            moving=moving,
+            noisy=noisy,
+            sensitive=sensitive,
+            n_sensitive=len(sensitive),
+            singular=np.isin(cell, np.concatenate([[], *map(np.ravel, self.singular)])),
+            replays=reads(tables.WAS, tables.ERA),
+        )

@@ -1,0 +1,180 @@
+"""Recognising a linear Hawkes process, and lowering it for `kernels/ssa/hawkes.py`."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from saltus.expr.axes import merge, size
+from saltus.expr.graph import Expr, t, walk
+from saltus.expr.points import SCALAR
+from saltus.expr.supports import Supports
+from saltus.expr.transforms import ZERO, affine, increment
+from saltus.jit.structs import Indices, Reals
+from saltus.kernels.core import tables
+from saltus.kernels.core.tables import Channels, Excitation, Lists, starts
+from saltus.lowering.graph.dependencies import Wiring
+from saltus.lowering.graph.flows import Flow
+from saltus.lowering.graph.formulas import COPY
+from saltus.lowering.graph.lags import lags_in
+from saltus.lowering.graph.layout import Layout
+from saltus.lowering.graph.timing import Dynamics, Timing
+from saltus.lowering.jumps.rates import PRODUCT
+from saltus.lowering.jumps.rules import Rules
+from saltus.model.model import Model
+from saltus.model.rules import ODE, Event, Jump, base
+from saltus.model.symbols import Symbol
+
+MAX_OFFSPRING = 10  # that a jump may expect; with many more, most would be drawn and never fire
+MAX_POOL = 1e7
+
+
+class Linear(NamedTuple):
+    """A jump whose rate is `baseline + slope * view` of h, and which adds `kick` to h."""
+
+    baseline: Expr
+    slope: Expr
+    view: Expr
+    kick: Expr
+
+
+class Hawkes(NamedTuple):
+    h: Symbol
+    decay: Expr
+    jumps: dict[Jump, Linear]
+
+    def flows(self) -> dict[Symbol, Flow]:
+        since = Symbol("", "variable", t, {})
+        return {self.h: Flow(self.h * np.exp(-self.decay * (t - since)), since)}
+
+
+def recognise(model: Model, callbacks: Iterable[Event] = ()) -> Hawkes | None:
+    """The model's parts, if it has one decaying variable and every rate is affine in it."""
+    if Hawkes not in model.derived:
+        model.derived[Hawkes] = None if lags_in(model) else _recognise(model)
+    hawkes = model.derived[Hawkes]
+    return hawkes if hawkes and all(_leaves_alone(event, hawkes.h, model) for event in callbacks) else None
+
+
+def _recognise(model: Model) -> Hawkes | None:
+    equations = [rule for rule in model.rules.values() if not isinstance(rule, Jump | Event)]
+    if len(equations) != 1 or type(equation := equations[0]) is not ODE:
+        return None
+    h, parts = equation.variable, affine(equation.derivative, equation.variable)
+    dynamics = Dynamics(model, model.rules.values(), {h: h + t})
+    events = (rule for rule in model.rules.values() if isinstance(rule, Event))
+    jumps = {rule: _linear(rule, h, model) for rule in model.rules.values() if isinstance(rule, Jump)}
+    linear = {jump: found for jump, found in jumps.items() if found}
+    if not (parts and parts[0] is ZERO and not parts[1].axes and 0 < len(linear) == len(jumps)):
+        return None
+    constants = [
+        parts[1],
+        *(part for each in linear.values() for part in (each.baseline, each.slope, each.kick)),
+    ]
+    if (definition := dynamics.definition(h)) is not None:
+        constants.append(dynamics.initially(definition))
+    if not all(dynamics.is_static(dynamics.prepared(part)) for part in constants):
+        return None
+    return Hawkes(h, -parts[1], linear) if all(_leaves_alone(event, h, model) for event in events) else None
+
+
+def _leaves_alone(event: Event, h: Symbol, model: Model) -> bool:
+    watched = [*event.effect, *([] if event.condition is None else [event.condition])]
+    return h.name not in model.symbols_under(watched, {})
+
+
+def _linear(jump: Jump, h: Symbol, model: Model) -> Linear | None:
+    nodes = list(walk([jump.rate, *jump.effect, *(term.species for term in jump.products)]))
+    view = next((part for part in nodes if base(part) is h), h)
+    rate, kick = affine(jump.rate, view), increment(h, jump.effect[h]) if h in jump.effect else ZERO
+    if (
+        rate is None
+        or kick is None
+        or jump.delay is not None
+        or (jump.mass_action and jump.reactants)
+        or any(target is not h and base(target) is h for target in jump.effect)
+        or any(part.op == "take" and part.detail.ragged for part in nodes)
+        or Supports(model.values)(rate[0]) is not None
+    ):
+        return None
+    return Linear(*rate, view, kick)
+
+
+class BranchingRules(Rules):
+    """Lowers each jump at its baseline and without its kick, and keeps those parts in tables of their own."""
+
+    def __init__(self, layout: Layout, flows: dict[Symbol, Flow], hawkes: Hawkes) -> None:
+        super().__init__(layout, flows, thinned=True)
+        self.hawkes, self.decay = hawkes, layout.slots(hawkes.decay, SCALAR)
+        self.first, self.since = layout.first(hawkes.h), layout.first(flows[hawkes.h].since)
+
+    def jump(self, number: int, jump: Jump) -> None:
+        h, linear, slots = self.hawkes.h, self.hawkes.jumps[jump], self.layout.slots
+        plain = copy.copy(jump)
+        plain.rate = linear.baseline
+        plain.effect = {target: value for target, value in jump.effect.items() if target is not h}
+        super().jump(number, plain)
+        channels, points = self.firings[jump] = self.firings.pop(plain)
+        if linear.slope is not ZERO:
+            self.draft.add("excited", channels, slots(linear.view, points), slots(linear.slope, points))
+        if linear.kick is not ZERO:
+            elements, origin = points.extended(
+                merge([h.axes, linear.kick.axes]), self.layout.support(linear.kick)
+            )
+            # Copied so that the sizes of one channel's kicks are neighbours in memory.
+            sizes = self.layout.add(COPY, Timing.STATIC, elements.count, [slots(linear.kick, elements)])
+            self.draft.add("kicks", channels[origin], slots(h, elements), sizes + np.arange(elements.count))
+
+    def excitation(self, channels: int) -> Excitation:
+        kicks, sizes = self.draft.lists("kicks", np.int32)
+        excited, read, slope = self.draft.rows("excited", np.int32, np.int32)
+        slopes = np.full(channels, tables.ZERO)
+        slopes[excited] = slope
+        # A parent's children are the channels that read what it kicks. The last parent is h itself.
+        parents, kicked = kicks.pairs()
+        kick, children = Lists.grouping(read, excited, self.layout.size).pairs(kicked)
+        rows = np.concatenate([parents[kick], np.full(len(excited), channels)])
+        return Excitation(
+            first=self.first,
+            last=self.first + size(self.hawkes.h.axes),
+            decay=self.decay,
+            since=self.since,
+            kicks=kicks,
+            sizes=np.append(sizes, 0)[kicks.start[:channels]] - kicks.start[:channels],
+            slopes=slopes,
+            children=Lists(start=starts(rows, channels + 1), items=np.concatenate([children, excited])),
+            causes=np.concatenate([sizes[kick], read]),
+        )
+
+
+class Saved(NamedTuple):
+    """The slots of a row of output. Those from `first` to `last` are yet to be multiplied by `factor`."""
+
+    slots: Indices
+    first: int = 0
+    last: int = 0
+    factor: int = tables.ONE
+
+
+def factor_out(wiring: Wiring, slots: Indices) -> Saved:
+    """Save h as a copy of what is stored and one factor, which spares a call for each of its elements."""
+    products = [family for family, kind in enumerate(wiring.families) if kind == PRODUCT]
+    columns = np.flatnonzero(np.isin(wiring.family[slots], products))
+    if not len(columns):
+        return Saved(slots)
+    stored, factors = wiring.inputs.pairs(slots[columns])[1].reshape(-1, 2).T
+    count = np.cumprod((factors == factors[0]) & (columns - columns[0] == np.arange(len(columns)))).sum()
+    slots = slots.copy()
+    slots[columns[:count]] = stored[:count]
+    return Saved(slots, columns[0], columns[0] + count, factors[0])
+
+
+def can_branch(table: Any, channels: Channels, x: Reals) -> bool:
+    """Whether these values make a branching process: nothing inhibits, and offspring are not too many."""
+    parts = x[table.causes], x[table.slopes], x[channels.coefficient]
+    if not (0 < x[table.decay] < np.inf and all(((part >= 0) & (part < np.inf)).all() for part in parts)):
+        return False
+    offspring = parts[0] * parts[1][table.children.items] / x[table.decay]
+    kicked = table.children.start[-2]
+    return offspring[:kicked].sum() <= MAX_OFFSPRING * channels.size and offspring[kicked:].sum() <= MAX_POOL

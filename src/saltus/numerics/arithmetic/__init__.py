@@ -1,0 +1,1 @@
+"""Floating-point, interval, ball, vector and arbitrary-precision arithmetic."""

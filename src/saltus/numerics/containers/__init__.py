@@ -1,0 +1,1 @@
+"""Priority queues, weighted samplers, running sums and quantile sketches."""

@@ -1,0 +1,148 @@
+"""Composition-rejection (Slepoy et al., J. Chem. Phys. 128:205101, 2008): O(1) to change or pick a weight.
+
+A group holds the weights of one binary exponent, and every exponent has one. Each member is proposed at its
+group's ceiling, and accepted by its mantissa, so a group is known by a whole count, which cannot drift.
+
+Each group is a stretch of one array. A full one moves to the free end and doubles, and when that end is used
+up all are packed again. Both are paid for by the insertions that led to them.
+"""
+
+import math
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.kernels.core.path import NO_CHANNEL
+from saltus.numerics.containers.running_sum import Total, add, drifted, reset
+from saltus.numerics.random.stream import Stream, exponential, uniform
+
+NO_GROUP = 0  # for a weight of zero
+OFFSET = 1074  # from an exponent to its group, which is 1 for the least float
+N_GROUPS = OFFSET + 1024
+CEILINGS = np.append(0.0, np.ldexp(1.0, np.arange(1, N_GROUPS) - OFFSET))
+SPARE = 4  # places that a stretch gains besides doubling
+
+
+class Groups(Struct):
+    size: int
+    weights: Reals  # by item
+    group: Indices
+    rank: Indices  # within its group
+    count: Indices  # by group
+    first: Longs
+    room: Indices
+    members: Indices
+    used: int  # of `members`,
+    length: int  # and how many it has
+    top: int  # no member is in a group above this,
+    bottom: int  # or below this
+    total: Total  # of the members' ceilings
+
+
+def groups(size: int) -> Groups:
+    length = 4 * size + SPARE * N_GROUPS
+    return Groups(
+        size=size,
+        members=np.zeros(length, np.int32),
+        length=length,
+        total=Total(),
+        **{name: np.zeros(size) for name in ("weights", "group", "rank")},
+        **{name: np.zeros(N_GROUPS) for name in ("count", "first", "room")},
+    )
+
+
+@inline
+def empty(groups: Groups) -> None:
+    groups.used, groups.top, groups.bottom = 0, NO_GROUP, N_GROUPS
+    reset(groups.total)
+    for group in range(N_GROUPS):
+        groups.count[group] = groups.room[group] = 0
+    for item in range(groups.size):
+        groups.group[item] = NO_GROUP
+
+
+@outline
+def _widen(groups: Groups, group: int) -> None:
+    """Give a full group more room."""
+    members, count = groups.members, groups.count[group]
+    if groups.used + 2 * count + SPARE > groups.length:
+        groups.used = 0
+        for other in range(N_GROUPS):
+            groups.first[other], groups.room[other] = groups.used, 2 * groups.count[other]
+            groups.used += groups.room[other]
+        for item in range(groups.size):
+            if groups.group[item] != NO_GROUP:
+                members[groups.first[groups.group[item]] + groups.rank[item]] = item
+    for rank in range(count):
+        members[groups.used + rank] = members[groups.first[group] + rank]
+    groups.first[group], groups.room[group] = groups.used, 2 * count + SPARE
+    groups.used += groups.room[group]
+
+
+@inline
+def group_of(weight: float) -> int:
+    return math.frexp(weight)[1] + OFFSET if weight else NO_GROUP
+
+
+@inline
+def move(groups: Groups, item: int, new: int) -> None:
+    old = groups.group[item]
+    add(groups.total, CEILINGS[new] - CEILINGS[old])
+    if old != NO_GROUP:
+        groups.count[old] -= 1
+        last, rank = groups.members[groups.first[old] + groups.count[old]], groups.rank[item]
+        groups.members[groups.first[old] + rank], groups.rank[last] = last, rank
+        groups.group[item] = NO_GROUP
+    if new != NO_GROUP:
+        rank = groups.count[new]
+        if rank == groups.room[new]:
+            _widen(groups, new)
+        groups.members[groups.first[new] + rank], groups.count[new] = item, rank + 1
+        groups.group[item], groups.rank[item] = new, rank
+        groups.top, groups.bottom = max(groups.top, new), min(groups.bottom, new)
+
+
+@inline
+def set_weight(groups: Groups, item: int, weight: float) -> None:
+    groups.weights[item], old = weight, groups.group[item]
+    if not (CEILINGS[old] <= 2 * weight < 2 * CEILINGS[old] or weight == old == NO_GROUP):
+        move(groups, item, group_of(weight))
+
+
+@inline
+def total_ceiling(groups: Groups) -> float:
+    total = groups.total
+    while groups.top >= groups.bottom and not groups.count[groups.top]:
+        groups.top -= 1
+    if drifted(total):
+        reset(total)
+        for group in range(groups.bottom, groups.top + 1):
+            add(total, groups.count[group] * CEILINGS[group])
+    return total.value
+
+
+@inline
+def group_at(groups: Groups, height: float) -> tuple[int, float]:
+    """The group that holds a height below the total, and how far into it that is. Rounding may find none."""
+    group = groups.top
+    while group >= groups.bottom:
+        if height < groups.count[group] * CEILINGS[group]:
+            return group, height
+        height -= groups.count[group] * CEILINGS[group]
+        group -= 1
+    return NO_GROUP, height
+
+
+@inline
+def trial(groups: Groups, stream: Stream) -> tuple[float, int, float]:
+    """The wait for the next trial, its item or NO_CHANNEL, and a uniform height below that item's weight."""
+    total = total_ceiling(groups)
+    wait = exponential(stream) / total
+    group, height = group_at(groups, uniform(stream) * total)
+    if group == NO_GROUP:
+        return wait, NO_CHANNEL, height
+    rank = int(height / CEILINGS[group])  # exact, since a ceiling is a power of two
+    item = groups.members[groups.first[group] + rank]
+    height -= rank * CEILINGS[group]
+    return wait, item if height < groups.weights[item] else NO_CHANNEL, height

@@ -1,0 +1,66 @@
+"""An indexed binary min-heap. Every item is always in it, with an infinite key when it is idle."""
+
+import numpy as np
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Indices, Longs, Reals, Struct
+
+
+class Heap(Struct):
+    """`items[0]` has the least key, `keys[0]`. Equal keys go by `tie`, then by `rank`."""
+
+    size: int
+    keys: Reals  # by place
+    items: Indices
+    place: Indices  # by item
+    tie: Reals
+    rank: Longs
+
+    def grow(self, size: int) -> "Heap":
+        """Add idle items."""
+        new = np.arange(self.size, size)
+        fillers = {"keys": np.inf + new, "items": new, "place": new, "tie": 0 * new, "rank": 0 * new}
+        for name, filler in fillers.items():
+            setattr(
+                self,
+                name,
+                np.concatenate([getattr(self, name)[: self.size], filler]) if self.size else filler,
+            )
+        self.size = size
+        return self
+
+
+@inline
+def clear(heap: Heap) -> None:
+    for item in range(heap.size):
+        heap.keys[item] = np.inf
+        heap.items[item] = heap.place[item] = item
+
+
+@inline
+def _precedes(heap: Heap, key: float, item: int, other_key: float, other: int) -> bool:
+    if key != other_key:
+        return key < other_key
+    if heap.tie[item] != heap.tie[other]:
+        return heap.tie[item] < heap.tie[other]
+    return heap.rank[item] < heap.rank[other]
+
+
+@outline
+def rekey(heap: Heap, item: int, key: float) -> None:
+    """Give an item a new key, in O(log size)."""
+    keys, items, place = heap.keys, heap.items, heap.place
+    hole = place[item]
+    while True:
+        next_hole = (hole - 1) >> 1
+        if hole == 0 or not _precedes(heap, key, item, keys[next_hole], items[next_hole]):
+            next_hole = 2 * hole + 1
+            if next_hole + 1 < heap.size:
+                right = next_hole + 1
+                next_hole += _precedes(heap, keys[right], items[right], keys[next_hole], items[next_hole])
+            if next_hole >= heap.size or not _precedes(heap, keys[next_hole], items[next_hole], key, item):
+                break
+        keys[hole], items[hole] = keys[next_hole], items[next_hole]
+        place[items[hole]] = hole
+        hole = next_hole
+    keys[hole], items[hole], place[item] = key, item, hole

@@ -1,0 +1,85 @@
+"""A path's random numbers: xoroshiro128++ (Blackman and Vigna 2021), seeded by SplitMix64 (Steele 2014).
+
+A uniform costs one 64-bit draw. So do 99.4% of exponentials, which come from a ziggurat.
+"""
+
+import math
+
+import numpy as np
+from numpy import uint64
+
+from saltus.jit.native import inline, outline
+from saltus.jit.structs import Struct
+from saltus.numerics.random.ziggurat import LAYER_MASK, layers
+
+ONE = uint64(1)
+SPARE_BITS = uint64(11)  # of a draw, once 53 have gone to make a float
+RESOLUTION = 2.0**-53
+
+_GOLDEN = uint64(0x9E3779B97F4A7C15)
+_TAIL = 9.256164544265543
+_EDGES, _HEIGHTS = layers(lambda x: math.exp(-x), lambda y: -math.log(y), _TAIL, math.exp(-_TAIL))
+
+
+class Stream(Struct):
+    """The generator's state, which must not be all zero."""
+
+    first: np.uint64
+    second: np.uint64
+
+
+@inline
+def _mix(word: np.uint64) -> np.uint64:
+    """SplitMix64's output function: a bijection that takes 0 to 0."""
+    word = (word ^ (word >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return word ^ (word >> uint64(31))
+
+
+@inline
+def seed_stream(stream: Stream, seed: int, path: int) -> None:
+    """Start the stream that belongs to a seed and a path number, both non-negative.
+
+    The two words determine `key`, and then `first` determines the path, so no two pairs share a state.
+    `key` is not zero, so the words are never both zero.
+    """
+    key = uint64(seed) + ONE
+    stream.first = _mix(_mix(key * _GOLDEN) + uint64(path) * _GOLDEN)
+    stream.second = _mix(stream.first + key)
+
+
+@inline
+def bits(stream: Stream) -> np.uint64:
+    """The next 64 random bits."""
+    first, second = stream.first, stream.second
+    total, mixed = first + second, first ^ second
+    stream.first = (first << uint64(49) | first >> uint64(15)) ^ mixed ^ (mixed << uint64(21))
+    stream.second = mixed << uint64(28) | mixed >> uint64(36)
+    return (total << uint64(17) | total >> uint64(47)) + first
+
+
+@inline
+def uniform(stream: Stream) -> float:
+    """A multiple of 2**-53 in [0, 1)."""
+    return float(bits(stream) >> SPARE_BITS) * RESOLUTION
+
+
+@inline
+def exponential(stream: Stream) -> float:
+    """An exponential of mean 1, never zero."""
+    word = bits(stream)
+    layer = word & LAYER_MASK
+    value = float(word >> SPARE_BITS | ONE) * RESOLUTION * _EDGES[layer]
+    if value < _EDGES[layer + ONE]:
+        return value
+    return _exponential_overhang(stream, layer, value)
+
+
+@outline
+def _exponential_overhang(stream: Stream, layer: np.uint64, value: float) -> float:
+    """Keep a point that is under the density. Otherwise draw afresh by inversion, which needs no loop."""
+    height = _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + ONE] - _HEIGHTS[layer])
+    if layer and height < math.exp(-value):
+        return value
+    fresh = -math.log(float(bits(stream) >> SPARE_BITS | ONE) * RESOLUTION)
+    return fresh if layer else _TAIL + fresh

@@ -1,1 +1,0 @@
-"""Running a Program: solve, Integrator, ensembles and results."""

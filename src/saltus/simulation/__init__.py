@@ -1,0 +1,1 @@
+"""One path: its plan, its method, and the Integrator that steps it."""

@@ -1,0 +1,108 @@
+"""What a path means, apart from how the kernels hold it: all that its future depends on in law.
+
+It is told in the model's terms: symbols by name, rules by their number in the model (callbacks follow), and
+elements by flat position. Pending jumps, steps and noise are left out. They are drawn anew, as after an
+assignment, which the Markov property allows.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from saltus.expr.axes import Sparse
+from saltus.jit.native import bind
+from saltus.jit.structs import Reals
+from saltus.kernels.core import tables
+from saltus.kernels.core.path import Path
+from saltus.kernels.dde.history import recall_now
+from saltus.kernels.driver import begin
+from saltus.kernels.events.queue import REFRESH
+from saltus.lowering.program import Program
+from saltus.model.symbols import Symbol
+from saltus.simulation.checkpoint import past, waiting
+from saltus.simulation.integrator import Integrator
+from saltus.simulation.plan import Plan
+
+
+def of(integrator: Integrator) -> dict[str, Any]:
+    plan, path = integrator._plan, integrator._state
+    constants, x = plan.program.constants, integrator._anchored()
+    found: dict[str, Any] = {"values": {}, "counts": {}}
+    for group, name, symbol in _symbols(plan):
+        place = constants.places[symbol]
+        if symbol in constants.varying or not np.array_equal(x[place], plan.initial[place]):
+            keys = constants.patterns.get(symbol)
+            values: Any = x[place].copy() if symbol.axes else float(x[place.start])
+            found[group][name] = values if keys is None else Sparse(keys, values)
+    return found | {
+        "t": float(path.t),
+        "n_jumps": int(path.n_jumps),
+        "stopped": bool(path.stopped),
+        "error": str(integrator._failure() or ""),
+        "stream": (int(path.stream.first), int(path.stream.second)),
+        "candidates": int(path.aggregator.earlier + path.aggregator.bound.draws) if plan.thinning else 0,
+        "assigned": sorted(symbol.name for symbol in integrator._assigned),
+        "events": waiting.events(plan, path),
+        "agenda": waiting.agenda(plan, path),
+        "past": past.of(plan.program, path) if plan.program.tapes else None,
+    }
+
+
+def resumed(plan: Plan, number: int, stored: dict[str, Any]) -> Path:
+    """A path is begun, so that all its parts are in working order, and is then moved to the stored state."""
+    program, path = plan.program, plan.path(plan.no_output())
+    with np.errstate(all="ignore"):
+        bind(begin)(path, plan.seed, number)
+        path.t = path.t_moved = stored["t"]
+        path.n_jumps, path.stopped, path.fault = stored["n_jumps"], stored["stopped"], 0
+        path.stream.first, path.stream.second = stored["stream"]
+        if plan.thinning:
+            path.aggregator.bound.draws = stored["candidates"]
+        _set_values(plan, path, stored)
+        waiting.set_events(plan, path, stored["events"])
+        waiting.set_agenda(plan, path, stored["agenda"])
+        if program.tapes:
+            past.put(program, path, stored["past"])
+        if program.equations.size:
+            _stand_still(program, path)
+        path.keep_agenda(path, REFRESH)
+    return path
+
+
+def _symbols(plan: Plan) -> Iterator[tuple[str, str, Symbol]]:
+    """Those that have slots."""
+    counts = {name: rule.count for name, rule in plan.model.rules.items() if rule.is_counted}
+    for group, symbols in (("values", plan.model.symbols), ("counts", counts)):
+        yield from ((group, name, s) for name, s in symbols.items() if s in plan.program.constants.places)
+
+
+def _set_values(plan: Plan, path: Path, stored: dict[str, Any]) -> None:
+    constants, x = plan.program.constants, path.x
+    for group, name, symbol in _symbols(plan):
+        if name in stored[group]:
+            slots = x[constants.places[symbol]]
+            slots[:] = _spread(stored[group][name], constants.patterns.get(symbol), len(slots))
+    constants.derive(x, constants.places)
+    if plan.program.moving:
+        x[plan.program.moving.since] = path.t
+
+
+def _spread(value: Any, keys: Any, length: int) -> Reals:
+    """A stored value at the flat positions that this build keeps: at `keys`, or else at all."""
+    if not isinstance(value, Sparse):
+        return value if keys is None else value[keys]
+    keys = np.arange(length) if keys is None else keys
+    at = np.searchsorted(value.keys, keys)
+    return np.where(np.append(value.keys, -1)[at] == keys, np.append(value.values, 0)[at], 0.0)
+
+
+def _stand_still(program: Program, path: Path) -> None:
+    """Leave a step of no motion, and set the switches by it, since a residual reads the past by those."""
+    motion, actions, x = path.motion, program.actions, path.x
+    motion.start, motion.degree, motion.proposal = path.t, 0, 0.0
+    motion.dense[:: motion.stride] = x[program.equations.anchor]
+    for action in np.flatnonzero(actions.flags & tables.SILENT) if program.tapes else ():
+        bind(recall_now)(path, actions.plan, int(action))
+        effect = slice(*actions.targets.start[action : action + 2])
+        x[actions.targets.items[effect]] = x[actions.sources[effect]]

@@ -1,0 +1,80 @@
+"""The part of a path's meaning that lags read, as tables of pieces that each hold until the next begins."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from saltus.kernels.core.path import Path
+from saltus.kernels.core.tapes import BEGINS, ERA_NUMBER, HEAD, LENGTH, LEVEL, STEPS, VALUE, History
+from saltus.lowering.program import Program
+from saltus.simulation import dde
+
+HEADS = {"begins": BEGINS, "length": LENGTH, "breaks": ERA_NUMBER, "smoothness": LEVEL}
+
+
+def of(program: Program, path: Path) -> dict[str, Any]:
+    changes: dict[Any, Any] = {}
+    for keys, cell in _records(program):
+        pieces = _pieces(path, program.cells.serves[cell])
+        for key in keys:
+            if len(pieces) > len(changes.get(key, ())):
+                changes[key] = pieces[:, [BEGINS, VALUE]]
+    pieces, columns = _pieces(path, STEPS), _columns(program)
+    terms = pieces[:, HEAD:].reshape(len(pieces), len(columns), path.motion.stride)
+    return {
+        "changes": changes,
+        "steps": {name: pieces[:, field] for name, field in HEADS.items()},
+        "polynomials": {key: terms[:, column] for key, column in columns.items()},
+    }
+
+
+def put(program: Program, path: Path, stored: dict[str, Any]) -> None:
+    motion, columns = path.motion, _columns(program)
+    if columns:
+        motion.stride = max(motion.stride, *(stored["polynomials"][key].shape[1] for key in columns))
+        motion.dense = np.zeros(program.equations.size * motion.stride)
+    steps = np.zeros((len(stored["steps"]["begins"]), HEAD + len(columns) * motion.stride))
+    for name, field in HEADS.items():
+        steps[:, field] = stored["steps"][name]
+    for key, column in columns.items():
+        terms, first = stored["polynomials"][key], HEAD + column * motion.stride
+        steps[:, first : first + terms.shape[1]] = terms
+    tapes = {STEPS: steps}
+    for keys, cell in _records(program):
+        tapes[program.cells.serves[cell]] = stored["changes"][keys[0]]
+        path.x[cell] = 1  # it counts changes, and a tape without any is started afresh
+    path.history = dde.build(program, motion.stride, [len(tapes[tape]) for tape in range(len(tapes))])
+    for tape, pieces in tapes.items():
+        path.history.end[tape] = len(pieces)
+        _ring(path.history, tape)[: len(pieces)] = pieces
+
+
+def _ring(kept: History, tape: int) -> Any:
+    room, width = kept.room[tape], kept.width[tape]
+    return kept.values[kept.offset[tape] :][: room * width].reshape(room, width)
+
+
+def _pieces(path: Path, tape: int) -> Any:
+    kept = path.history
+    pieces = _ring(kept, tape)[np.arange(kept.first[tape], kept.end[tape]) % kept.room[tape]]
+    pieces[:, BEGINS] = np.minimum(pieces[:, BEGINS], path.t)  # a tick may be a rounding error ahead
+    return pieces
+
+
+def _columns(program: Program) -> dict[tuple[str, int], int]:
+    """Those of the steps' tape, by variable and element."""
+    assert program.tapes is not None
+    owners = program.constants.owners(program.equations.anchor[program.tapes.equation])
+    return {
+        (symbol.name, position): column
+        for symbol, columns, positions in owners
+        for column, position in zip(columns.tolist(), positions.tolist(), strict=True)
+    }
+
+
+def _records(program: Program) -> Iterator[tuple[list[tuple[Any, str, int]], int]]:
+    """Each RECORD cell, and the keys for what it keeps: a name, which of its quantities, and an element."""
+    for names, positions, first in program.records:
+        for cell, position in enumerate(positions.tolist(), first):
+            yield [(*name, position) for name in names], cell

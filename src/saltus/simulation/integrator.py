@@ -1,0 +1,311 @@
+"""One path, stepped by hand."""
+
+import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from saltus.errors import ModelError, SimulationError
+from saltus.expr.axes import Axes, Sparse, data_array, size
+from saltus.expr.graph import Expr
+from saltus.expr.inputs import has_labels, require_plain
+from saltus.expr.points import selected_positions
+from saltus.expr.selection import OFF_EDGE
+from saltus.jit.native import bind
+from saltus.jit.structs import Reals
+from saltus.kernels.core.path import CALLING, FAILED, FULL, PAUSED, REACHED, Path
+from saltus.kernels.dde.history import recall_now
+from saltus.kernels.driver import advance, begin
+from saltus.kernels.events.queue import REFRESH
+from saltus.lowering.evaluate import Evaluator
+from saltus.lowering.jumps.hawkes import can_branch
+from saltus.lowering.program import Request
+from saltus.model.model import Model
+from saltus.model.rules import Rule, base
+from saltus.model.symbols import Symbol
+from saltus.numerics.random.stream import seed_stream
+from saltus.simulation import dde, options
+from saltus.simulation.budget import Pace
+from saltus.simulation.buffers import make_room
+from saltus.simulation.callbacks import Callback, listed
+from saltus.simulation.failures import failure
+from saltus.simulation.ode import RTOL, Stepping
+from saltus.simulation.plan import Plan
+
+EVALUATORS_KEPT = 256
+
+
+class Integrator:
+    """A path that can be stepped, read, changed, copied and pickled.
+
+    Left alone, it is the path that `solve` gives for the same seed and path number. Index it by a name, a
+    symbol or any expression to read a value, and by a name or symbol to assign one. The options are those
+    of `solve`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        t0: float = 0,
+        t1: float = np.inf,
+        *,
+        seed: Any = None,
+        path: int = 0,
+        method: Any = "auto",
+        variable_rate: str = "auto",
+        stepper: str = "auto",
+        rtol: Any = RTOL,
+        atol: Any = None,
+        max_step: float | None = None,
+        tstops: Any = (),
+        callbacks: Any = (),
+        max_jumps: int | None = None,
+    ) -> None:
+        callbacks = listed(callbacks)
+        request = Request(callbacks=tuple(callback.event for callback in callbacks), everything=True)
+        span = options.span((t0, t1))
+        plan = Plan.make(
+            options.model(model),
+            request,
+            span,
+            seed,
+            method,
+            variable_rate,
+            tstops,
+            max_jumps,
+            Stepping(stepper, rtol, atol, max_step),
+        )
+        state = plan.path(plan.no_output())
+        self._attach(plan, state, options.whole("path", path, 0), callbacks)
+        with np.errstate(all="ignore"):
+            bind(begin)(state, plan.seed, self.path)
+        self.advance(plan.t0)
+
+    def _attach(self, plan: Plan, state: Path, path: int, callbacks: tuple[Callback, ...]) -> None:
+        self._plan, self._state, self._callbacks, self.path = plan, state, callbacks, path
+        self._pace = Pace(plan.program)
+        self._assigned: set[Symbol] = set()
+        self._busy, self._error = False, ""  # the error is one that came in a checkpoint
+
+    @classmethod
+    def watching(cls, plan: Plan, state: Path, path: int, callbacks: tuple[Callback, ...]) -> "Integrator":
+        """A view of a path that something else runs."""
+        integrator = cls.__new__(cls)
+        integrator._attach(plan, state, path, callbacks)
+        return integrator
+
+    @property
+    def t(self) -> float:
+        """The present time."""
+        return float(self._state.t)
+
+    @property
+    def n_jumps(self) -> int:
+        """How many jumps the path has made, without events."""
+        return int(self._state.n_jumps)
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given or drawn."""
+        return self._plan.seed
+
+    @property
+    def stopped(self) -> bool:
+        """Whether an event or `stop` has ended the path."""
+        return bool(self._state.stopped)
+
+    def stop(self) -> None:
+        """End the path at the present time."""
+        self._state.stopped = 1
+
+    def step(self) -> bool:
+        """Go to the next jump, event, time in `tstops`, or the end. Returns False if none was left."""
+        start, stops = (self.t, self.n_jumps), self._plan.stops
+        self._state.moved = 0
+        until = min(stops[stops.searchsorted(self.t, "right")], self._plan.t1)
+        return self._run(until, stepping=True) and (self.t, self.n_jumps) != start
+
+    def advance(self, t: float) -> None:
+        """Go to the time `t`, or to a stop before it."""
+        require_plain(t, "The time")
+        if not self.t <= t <= self._plan.t1:
+            raise ModelError(
+                f"Cannot advance to t={t!r}: give a time from the present, {self.t:g}, to {self._plan.t1:g}."
+            )
+        self._run(t, stepping=False)
+
+    def _run(self, until: float, stepping: bool) -> bool:
+        if self._busy:
+            raise ModelError("A callback cannot step its own path. Step a copy: integrator.copy().")
+        if self._error:
+            raise SimulationError(self._error)
+        state, kernel = self._state, bind(advance)
+        state.until, state.stepping, start = self._plan.just_after(until, pausing=True), stepping, state.t
+        while (status := self._pace.run(state, kernel, state)) in (PAUSED, FULL, CALLING):
+            if status == FULL:
+                make_room(state, self._plan.program)
+            elif status == CALLING:
+                self.call_back()
+            elif self._plan.is_idle(state):
+                return False
+        if status == FAILED:
+            raise failure(self._plan, state, self.path)
+        if status == REACHED:
+            state.t = until if until < np.inf else max(state.t_moved, start)
+        return True
+
+    def call_back(self) -> None:
+        """Run the callback that the path is waiting for."""
+        program = self._plan.program
+        self._busy = True
+        try:
+            self._callbacks[program.rule[self._state.culprit] - len(program.rules)].function(self)
+        finally:
+            self._busy = False
+
+    def __getitem__(self, key: Any) -> Any:
+        """A number, or for an array a DataArray. A rule's name gives how often it has fired."""
+        found = self._plan.model[key] if isinstance(key, str) else key
+        expr = found.count if isinstance(found, Rule) else options.expression(self._plan.model, found)
+        program = self._plan.program
+        x = (
+            self._state.x
+            if expr in program.constants.places and expr not in program.flows
+            else self._anchored()
+        )
+        stored = partial(self._stored, x)
+        if (values := stored(expr)) is None or len(values) != size(expr.axes):
+            values = np.broadcast_to(
+                self._evaluator(expr)(x, stored, self.t, self._plan.model), size(expr.axes)
+            )
+        whole = isinstance(expr, Symbol) and expr.kind in ("species", "count")
+        values = values.astype(np.int64 if whole else float)
+        return data_array(values, expr.axes) if expr.axes else values.item()
+
+    def _stored(self, x: Reals, symbol: Any) -> Reals | None:
+        if symbol in self._plan.program.lags:
+            return dde.read(self._plan.program, self._state, symbol)
+        place = self._plan.program.constants.places.get(symbol)
+        return None if place is None else x[place]
+
+    def _evaluator(self, expr: Expr) -> Evaluator:
+        program, model = self._plan.program, self._plan.model
+        kept = program.derived.setdefault(Evaluator, {})
+        if (found := kept.get(expr)) is None:
+            model.symbols_under([expr], model.symbols)
+            if len(kept) >= EVALUATORS_KEPT:
+                kept.clear()
+            found = kept[expr] = Evaluator(model, program, expr)
+        return found
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Assign a symbol, or a selection from one. Rates, events and the pending jump follow."""
+        program, model, x = self._plan.program, self._plan.model, self._state.x
+        if error := self._failure():
+            raise error
+        symbol = model.symbol(base(key) if isinstance(key, Expr) else key)
+        places = program.constants.places
+        if symbol not in places:
+            raise ModelError(
+                f"{symbol.name} follows its definition, {model.value(symbol)!r}. Assign what that reads."
+            )
+        new = self._anchored().copy()  # so that a refusal changes nothing, and formulas may change
+        part = key if isinstance(key, Expr) and key.op == "take" else symbol
+        self._write(new[places[symbol]], symbol, part, self[value] if isinstance(value, Expr) else value)
+        if symbol not in program.constants.varying:
+            state = {other for other in places if other.kind != "parameter"}
+            program.constants.derive(new, state | program.constants.varying | self._assigned | {symbol})
+        if program.excitation and not can_branch(program.excitation, program.channels, new):
+            raise ModelError(
+                f"The path runs as a branching process, which this value of {symbol.name} does not allow. "
+                'Start it with variable_rate="thinning".'
+            )
+        self._assigned.add(symbol)
+        x[:] = new
+        self._refresh()
+
+    def _failure(self) -> BaseException | None:
+        if self._error:
+            return SimulationError(self._error)
+        return failure(self._plan, self._state, self.path) if self._state.fault else None
+
+    def _anchored(self) -> Reals:
+        """The slots, as if each moving variable had just been assigned its own value.
+
+        The kernels compute those: an error of one ulp could undo a crossing, which would then fire again.
+        """
+        if (moving := self._plan.program.moving) is None:
+            return self._state.x
+        with np.errstate(all="ignore"):
+            bind(recall_now)(self._state, moving.plan, 0)
+        x = self._state.x.copy()
+        x[moving.anchors], x[moving.since] = x[moving.values], self.t
+        return x
+
+    def _write(self, stored: Reals, symbol: Symbol, part: Expr, value: Any) -> None:
+        labels = None
+        if has_labels(value):
+            labels = _selected(part, self._plan.model.axes_of(symbol))
+        value = Symbol(symbol.name, symbol.kind, 0.0, part.axes).fitted(value, labels)
+        pattern = self._plan.program.constants.patterns.get(symbol)
+        if pattern is None and not isinstance(value, Sparse):
+            at = selected_positions(part)
+            stored[at[at != OFF_EDGE]] = np.ravel(value)[at != OFF_EDGE]
+        elif (
+            pattern is not None
+            and part is symbol
+            and isinstance(value, Sparse)
+            and np.isin(value.keys, pattern).all()
+        ):
+            stored[:] = 0
+            stored[np.searchsorted(pattern, value.keys)] = value.values
+        else:
+            raise ModelError(
+                f"{symbol.name} must stay dense during a path, or be assigned whole in its sparse pattern."
+            )
+
+    def _refresh(self) -> None:
+        with np.errstate(all="ignore"):
+            self._state.keep_agenda(self._state, REFRESH)
+        if not self._busy:
+            self.advance(self.t)
+
+    def copy(self, seed: Any = None) -> "Integrator":
+        """An independent path from the present state: with the same future, or with a new seed, another."""
+        twin = copy.copy(self)
+        if seed is not None:
+            twin._plan = copy.copy(self._plan)
+            twin._plan.seed = options.seed(seed)
+            with np.errstate(all="ignore"):
+                bind(seed_stream)(twin._state.stream, twin.seed, self.path)
+            twin._refresh()
+        return twin
+
+    def __copy__(self) -> "Integrator":
+        plan, initial = self._plan, self._state.initial
+        # Without the output of any `solve` that is running it.
+        state = copy.deepcopy(self._state, {id(self._state.output): plan.no_output(), id(initial): initial})
+        twin = self.watching(plan, plan.linked(state), self.path, self._callbacks)
+        twin._assigned, twin._error = set(self._assigned), self._error
+        return twin
+
+    def __reduce__(self) -> Any:
+        from saltus.simulation.checkpoint.kinds import reduced  # which imports this module
+
+        return reduced("Integrator", self)
+
+    def __repr__(self) -> str:
+        return f"<saltus.Integrator at t={self.t:g}, after {self.n_jumps} jumps>"
+
+
+def _selected(part: Expr, whole: Axes) -> Axes:
+    """The dimensions of a selection from an array that has the dimensions `whole`."""
+    if part.op != "take":
+        return whole
+    source, picks = _selected(part.args[0], whole), part.detail.picks
+    axes = dict(part.axes) | {dim: axis for dim, axis in source.items() if dim not in picks}
+    for dim, pick in picks.items():
+        if pick.dim and pick.axis.labels is None:
+            axes[pick.dim] = source[dim] if pick.index is None else source[dim][pick.index]
+    return axes

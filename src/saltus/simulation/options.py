@@ -1,0 +1,169 @@
+"""Checking what users pass to `solve` and `Integrator`."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from saltus.errors import ModelError, unknown
+from saltus.expr.axes import merge
+from saltus.expr.graph import Expr, aligned, as_expr
+from saltus.expr.inputs import as_array, require_plain
+from saltus.jit.structs import Longs, Reals
+from saltus.model.model import Model
+from saltus.model.rules import ODE, Rule
+from saltus.model.symbols import RESERVED, Symbol
+
+LARGEST = 2**63 - 1
+DRAWN_SEEDS = 2**53  # a float holds any seed below this, and R reads attributes as floats
+MAX_NAME_BYTES = 255  # that the netCDF library reads, and that a file's name in a store may have
+DEFAULT_TIMES = 101
+TIME_ROUNDING = 1e-12  # of the span: how far np.arange may overshoot its end
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """A count. Floats such as 1e6 are accepted."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool | np.timedelta64) or not is_whole or not least <= value <= LARGEST:
+        raise ModelError(f"{name}={value!r} must be a whole number from {least} to 2**63 - 1.")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
+    if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
+        raise unknown(name, value, choices)
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{name}={value!r:.80} must be True or False.")
+    return bool(value)
+
+
+def model(given: Any) -> Model:
+    if not isinstance(given, Model):
+        raise ModelError(f"Expected a Model, not {given!r:.80}. Make one with sl.Model, sl.parse or sl.load.")
+    for name, rule in given.rules.items():
+        if rule.refusal:
+            raise ModelError(f"{name!r} cannot be simulated as a jump. {rule.refusal}")
+    return given
+
+
+def span(given: Any) -> tuple[float, float]:
+    ends = tuple(given) if np.iterable(given) else ()
+    require_plain(given, "The span")
+    if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not -np.inf < ends[0] < ends[1]:
+        raise ModelError(f"The span {given!r:.80} must be two times (t0, t1), with t0 finite and before t1.")
+    t0, t1 = map(float, ends)
+    if t1 < np.inf and t1 - t0 == np.inf:
+        raise ModelError(f"The length of the span {given!r} overflows. For an open end, use t1=np.inf.")
+    return t0, t1
+
+
+def seed(given: Any) -> int:
+    if isinstance(given, np.random.Generator):
+        return int(given.integers(DRAWN_SEEDS))
+    return secrets.randbelow(DRAWN_SEEDS) if given is None else whole("seed", given, 0)
+
+
+def times(t_eval: Any, t0: float, t1: float) -> Reals:
+    if t_eval is None:
+        if t1 == np.inf:
+            raise ModelError('An infinite span needs t_eval: a list of times, or "jumps".')
+        return _even_times(t0, t1).copy()
+    given = np.atleast_1d(as_array(t_eval, "t_eval"))
+    if given.dtype.kind not in "iuf" or given.ndim != 1 or not np.isfinite(given).all():
+        raise ModelError(f't_eval={t_eval!r:.80} must be a list of finite times, or "jumps".')
+    given = given.astype(float)
+    if len(steps := np.flatnonzero(np.diff(given) <= 0)):
+        raise ModelError(
+            f"t_eval must increase, but {given[steps[0] + 1]:g} follows {given[steps[0]]:g}. Sort it."
+        )
+    slack = TIME_ROUNDING * (t1 - t0) if t1 < np.inf else 0
+    if len(outside := given[(given < t0 - slack) | (given > t1 + slack)]):
+        raise ModelError(
+            f"t_eval has the time {outside[0]:g}, outside the span ({t0:g}, {t1:g}). Widen the span."
+        )
+    return given
+
+
+@lru_cache(maxsize=1)
+def _even_times(t0: float, t1: float) -> Reals:
+    return np.linspace(t0, t1, DEFAULT_TIMES)
+
+
+def path_numbers(paths: Any) -> range | Longs:
+    if paths is None or not np.iterable(paths):
+        return range(1 if paths is None else whole("paths", paths, 1))
+    require_plain(paths, "paths")
+    numbers = [whole("A path number", number, 0) for number in np.asarray(paths, object).tolist()]
+    if not 0 < len(numbers) == len(set(numbers)):
+        raise ModelError(f"paths={paths!r:.80} must list each path number once, and at least one.")
+    return np.array(numbers)
+
+
+def expression(model: Model, given: Any) -> Expr:
+    """A name in the model, or an expression."""
+    if not isinstance(given, str):
+        return as_expr(given)
+    if not isinstance(found := model.outputs.get(given, model[given]), Expr):
+        raise ModelError(f"{given!r} is a rule. For how often it has fired, use model[{given!r}].count.")
+    return found
+
+
+def saved(model: Model, save: Any) -> tuple[tuple[str, Expr], ...]:
+    if save is None:
+        save = model.saved_names()
+    if not isinstance(save, Mapping):
+        items = _listed(save)
+        for item in items:
+            if not isinstance(item, str) and not (isinstance(item, Symbol) and item.kind != "count"):
+                raise ModelError(f"{item!r} needs a name to be saved under: use save={{name: expression}}.")
+        save = {item if isinstance(item, str) else item.name: item for item in items}
+    columns = tuple(zip(save, aligned(*(expression(model, item) for item in save.values())), strict=True))
+    dims = merge(expr.axes for _, expr in columns)
+    for name in (*save, *dims):
+        taken = name in RESERVED or (name in dims and name in save)
+        if taken or not isinstance(name, str) or not name or "/" in name:
+            raise ModelError(
+                f"A result cannot hold {name!r}: each variable and dimension needs a name of its own, "
+                f"without '/', other than {', '.join(sorted(RESERVED))}. Rename it, or use "
+                "save={name: expression}."
+            )
+        check_length(name, "Rename it, or save it under a shorter name with save={name: expression}.")
+    return columns
+
+
+def check_length(name: str, remedy: str) -> None:
+    if (length := len(name.encode(errors="replace"))) > MAX_NAME_BYTES:
+        raise ModelError(
+            f"A result cannot hold the name {name[:60]!r}...: it has {length} bytes in UTF-8, and NetCDF "
+            f"allows {MAX_NAME_BYTES}. {remedy}"
+        )
+
+
+def recorded(model: Model, record: Any) -> tuple[tuple[str, tuple[Expr, ...]], ...]:
+    if record is None or record is False:
+        return ()
+    firing = {name: rule for name, rule in model.rules.items() if not isinstance(rule, ODE)}
+    names = {rule: name for name, rule in firing.items()}
+    if record is True:
+        record = list(firing)
+    wanted = {}
+    pairs = record.items() if isinstance(record, Mapping) else [(rule, ()) for rule in _listed(record)]
+    for rule, exprs in pairs:
+        name = names.get(rule) if isinstance(rule, Rule) else rule
+        if not (isinstance(name, str) and name in firing):
+            raise unknown("jump or event", rule, firing)
+        wanted[name] = exprs
+    return tuple(
+        (name, tuple(expression(model, item) for item in _listed(exprs))) for name, exprs in wanted.items()
+    )
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]

@@ -1,0 +1,220 @@
+"""A Program with the values and settings of one run, and the Paths that are made from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import unwrap
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.functions import enclosure, leaves
+from saltus.jit.native import bind
+from saltus.jit.structs import Reals
+from saltus.kernels.batch import IDLE
+from saltus.kernels.bounds.windows import accept, renew
+from saltus.kernels.core import tables
+from saltus.kernels.core.actions import SPENT_EPOCH
+from saltus.kernels.core.dense import TINY
+from saltus.kernels.core.path import CONDITION, ENVELOPE, NOISE_STEP, STEP, Output, Path
+from saltus.kernels.events.priorities import contest
+from saltus.kernels.events.queue import TICK_ROUNDING, keep_agenda, listed_rounding
+from saltus.lowering.jumps.hawkes import can_branch, recognise
+from saltus.lowering.jumps.timed import END_TIME
+from saltus.lowering.lower import lower
+from saltus.lowering.program import Program, Request
+from saltus.methods import Thinning
+from saltus.model.model import Model
+from saltus.model.rules import finite_times
+from saltus.numerics.random.stream import Stream
+from saltus.simulation import dde, options, sde, steppers
+from saltus.simulation import variable_rate as integration
+from saltus.simulation.buffers import involve
+from saltus.simulation.methods import ENGINES, named, resolved
+from saltus.simulation.ode import Stepping
+
+EXACT_TIME = 2.0**-10  # multiples of it add up without rounding
+
+
+def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tuple[Program, Reals]:
+    """A model's Program and first slots: as a branching process, if it may be and its values allow."""
+    if may_branch and (hawkes := recognise(model, request.callbacks)):
+        program = lower(model, request._replace(hawkes=hawkes))
+        initial = program.constants.fill(model.values, t0)
+        if can_branch(program.excitation, program.channels, initial):
+            return program, initial
+    program = lower(model, request)
+    return program, program.constants.fill(model.values, t0)
+
+
+@dataclass(eq=False)
+class Plan:
+    model: Model
+    program: Program
+    method: str
+    initial: Reals
+    t0: float
+    t1: float
+    seed: int
+    stops: Reals
+    max_jumps: int
+    options: Any  # of the method, if it has any
+    stepping: Stepping
+
+    @classmethod
+    def make(
+        cls,
+        model: Model,
+        request: Request,
+        span: tuple[float, float],
+        seed: Any,
+        method: Any,
+        variable_rate: Any,
+        tstops: Any,
+        max_jumps: Any,
+        stepping: Stepping,
+    ) -> "Plan":
+        method, method_options = named(method)
+        request = request._replace(
+            thinned=not isinstance(method_options, Thinning),
+            integrated=integration.chosen(variable_rate, method),
+        )
+        listed = finite_times(tstops, "tstops")
+        stops = np.append(np.unique(listed) if len(listed) else listed, np.inf)
+        budget = options.LARGEST if max_jumps is None else options.whole("max_jumps", max_jumps, 0)
+        stepping = stepping.checked(model, request.precise)
+        request = request._replace(stepped=stepping.stepper != "auto")
+        may_branch = method in ("auto", "branching") and variable_rate == stepping.stepper == "auto"
+        program, initial = lowered(model, request, span[0], may_branch)
+        if END_TIME in program.constants.places:
+            initial = program.constants.fill(model.values | {END_TIME: span[1]}, span[0])
+        if program.tapes:
+            dde.check_delays(program, initial)
+        if program.calls_out:  # then nothing is evaluated beyond the span
+            stops = np.union1d(stops, span[1])
+        method = resolved(method, program)
+        return cls(
+            model,
+            program,
+            method,
+            initial,
+            *span,
+            options.seed(seed),
+            stops,
+            budget,
+            method_options,
+            stepping,
+        )
+
+    @property
+    def thinning(self) -> Thinning | None:
+        return self.options if isinstance(self.options, Thinning) else None
+
+    def path(self, output: Output, stepping: bool = False) -> Path:
+        """A path that is ready for `begin`."""
+        program = self.program
+        path = Path(
+            x=np.empty_like(self.initial),
+            initial=self.initial,
+            stream=Stream(),
+            index=IDLE,
+            t1=self.t1,
+            until=self.t1,
+            max_jumps=self.max_jumps,
+            stepping=stepping,
+            cells=program.cells,
+            channels=program.channels,
+            actions=program.actions,
+            output=output,
+            excitation=program.excitation,
+            formulas=program.formulas,
+            aggregator=ENGINES[self.method].state(self),
+        )
+        if stepping or program.request.everything or program.request.record or program.is_involved:
+            involve(path, program, self.stepping, self.stops)
+        if program.diffusions.size:
+            sde.attach(path, program, self.method, self.t0, self.stepping.least_atol(TINY))
+        return self.linked(path)
+
+    def linked(self, path: Path) -> Path:
+        """Give a new, copied or unpickled path its functions."""
+        engine = ENGINES[self.method]
+        engine.link(self, path)
+        path.leaves, path.enclose = leaves(self.program), enclosure(self.program, engine.encloses)
+        if path.involved:
+            path.perform, path.keep_agenda = bind(engine.perform), bind(keep_agenda)
+        if self.program.has_contests:
+            path.contest = bind(contest)
+        if self.program.windows.size:
+            path.renew = bind(renew)
+        if (self.program.actions.flags & tables.THINNED).any():
+            path.accept = bind(accept)
+        if self.program.diffusions.size:
+            sde.link(path, self.program)
+        if self.program.equations.size:
+            steppers.link(path, self.program)
+        integration.link(path, self.program)
+        if self.program.tapes:
+            dde.link(path, self.program)
+        return path
+
+    def is_idle(self, path: Path) -> bool:
+        """Whether an endless path has no output or change ahead, though its equations could be stepped on."""
+        program, windows = self.program, self.program.windows
+        if (
+            not windows.size
+            or path.until < np.inf
+            or not path.pending
+            or min(path.t_next, path.due, path.output.times[path.output.row]) < np.inf
+        ):
+            return False
+        watchers = program.cells.serves[program.cells.family == tables.TRIGGER]
+        runs = program.actions.later[watchers]
+        heeded = (program.actions.flags[runs] & tables.SILENT == 0) & (
+            path.agenda.epochs[runs - program.channels.size] != SPENT_EPOCH
+        )
+        # No jump is pending under an envelope that is not zero, so what multiplies it is.
+        is_quiet = (windows.kind == ENVELOPE) & (path.x[windows.cell] != 0)
+        return (
+            not (heeded.any() and CONDITION in windows.kind)
+            and (is_quiet | np.isin(windows.kind, (STEP, NOISE_STEP)) | (windows.trigger >= 0)).all()
+        )
+
+    def just_after(self, times: Any, pausing: bool = False) -> Any:
+        """Times within the span, moved past any timed event that only rounding puts after them.
+
+        A path that is `pausing` has its clock put back, which would make a computed time come twice.
+        """
+        actions, given = self.program.actions, times
+        is_rounded = actions.timers and (np.append(actions.period, self.t0) % EXACT_TIME).any()
+        is_computed = END_TIME in self.program.constants.places and not self.program.request.precise
+        if is_rounded or (is_computed and not pausing):
+            times = times + TICK_ROUNDING * (abs(times) + abs(self.t0)) * (times > self.t0)
+        if actions.timers and len(listed := self._listed_times):
+            origin = min(self.t0, listed[0])
+            reach = given + unwrap(listed_rounding)(given, origin)
+            last = listed[np.maximum(listed.searchsorted(reach, "right") - 1, 0)]
+            times = np.where((given > self.t0) & (times < last) & (last <= reach), last, times)
+        return np.minimum(np.maximum(times, self.t0), self.t1)
+
+    @cached_property
+    def _listed_times(self) -> Reals:
+        return np.unique(self.program.actions.times)
+
+    def no_output(self) -> Output:
+        return self.output(np.array([np.inf]), np.empty(0))
+
+    def output(self, times: Reals, values: Reals, every_jump: bool = False) -> Output:
+        """`times` has room for one more than the rows of a path."""
+        slots, (first, last, fading) = self.program.output_slots, self.program.output_fading
+        return Output(
+            plan=self.program.output_plan,
+            slots=slots,
+            width=len(slots),
+            first_faded=first,
+            last_faded=last,
+            fading=fading,
+            times=times,
+            rows=len(times) - (not every_jump),
+            values=values,
+            every_jump=every_jump,
+        )

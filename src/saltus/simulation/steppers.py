@@ -1,0 +1,110 @@
+"""The stepper of a path. Its implicit method is lowered and compiled only once it is wanted."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.gradients import rounding_leaf
+from saltus.codegen.stages import stages, stages_leaf
+from saltus.codegen.taylor import Unsuitable, series
+from saltus.errors import ModelError
+from saltus.jit.native import bind
+from saltus.kernels.core.path import Floors, Path
+from saltus.kernels.dde.delayed import remembering_step
+from saltus.kernels.ode import STEPPERS, TABLEAUS, collocation, radau, rounding, switching, taylor
+from saltus.kernels.ode.jacobian import FIRST_PARTIAL, linear
+from saltus.kernels.ode.switching import AUTOMATIC, IMPLICIT, READY, REFUSED, WANTED, Choice
+from saltus.lowering.derived import per_program
+from saltus.lowering.program import Program
+
+_lock = threading.Lock()  # so that threads which turn stiff together lower the method once
+
+
+def automatic_stepper(program: Program) -> tuple[tuple[str, ...], str]:
+    """The steppers among which "auto" chooses at each step, and the reason."""
+    if program.equations.algebraic:
+        return ("radau",), "only the implicit method solves algebraic equations"
+    others = "dopri5", "dop853", "radau"
+    reason = "stiffness, and how often jumps cut the steps, show only along a path"
+    if isinstance(found := _series(program), Unsuitable):
+        return others, f"{reason}; the equations have no Taylor series, since {found}"
+    return ("taylor", *others), reason
+
+
+def build(program: Program, name: str) -> Choice:
+    allowed = automatic_stepper(program)[0] if name == "auto" else (name,)
+    setting = STEPPERS[allowed[0]] if len(allowed) == 1 else AUTOMATIC
+    if program.equations.algebraic and setting != IMPLICIT:
+        raise ModelError(f'stepper={name!r} cannot solve an algebraic equation. Use "auto" or "radau".')
+    slopes = np.zeros(max(tableau.stages for tableau in TABLEAUS) * program.equations.size)
+    state = Choice(setting=setting, tableaus=TABLEAUS, k=slopes, direction=np.zeros(program.equations.size))
+    if setting == IMPLICIT:
+        state.supply = WANTED
+    if "taylor" in allowed:
+        if isinstance(found := _series(program), Unsuitable):
+            raise ModelError(f'stepper="taylor" cannot solve these equations, since {found}. Use "auto".')
+        state.expands, state.series = 1, taylor.Taylor(terms=np.zeros(found.rows * taylor.ROW))
+    return state
+
+
+def degree(state: Choice) -> int:
+    """The highest of its dense output."""
+    return taylor.MOST_ORDER if state.expands else max(radau.STAGES, *(each.degree for each in TABLEAUS))
+
+
+def link(path: Path, program: Program) -> None:
+    """Give a path its functions, and the implicit method if it has asked for that."""
+    if (floors := path.motion.floors).wanted:
+        _link_rounding(floors, program)
+    if program.request.precise:
+        path.step = collocation.step
+        return
+    state, path.step = path.motion.stepper, bind(switching.step)
+    if program.tapes and program.tapes.columns:
+        path.plain_step, path.step = path.step, bind(remembering_step)
+    if state.expands:
+        state.series.leaf = _series(program).leaf
+    if state.supply not in (WANTED, READY):
+        return
+    try:
+        with _lock:
+            table, leaf, for_stages = _implicit(program)
+    except ModelError:
+        if state.setting == IMPLICIT:
+            raise
+        state.supply = REFUSED
+        return
+    if state.supply == WANTED:
+        state.implicit = radau.radau(linear(table, program.cells), stages(program), program.equations.size)
+    state.implicit.system.leaf, state.implicit.stages.leaf = leaf, for_stages
+    state.implicit_attempt, state.supply = bind(radau.attempt), READY
+
+
+def _link_rounding(floors: Floors, program: Program) -> None:
+    formulas, leaf = _rounding(program)
+    if "rounding" not in vars(floors):
+        sizes, partials = (
+            np.zeros(program.cells.size),
+            np.zeros(FIRST_PARTIAL + len(program.cells.inputs.items)),
+        )
+        floors.rounding = rounding.Rounding(sizes=sizes, partials=partials, formulas=formulas)
+    floors.rounding.leaf, floors.measure = leaf, bind(rounding.measure)
+
+
+_rounding = per_program(rounding_leaf)
+
+
+@per_program
+def _series(program: Program) -> Any:
+    try:
+        return series(program)
+    except Unsuitable as reason:
+        return reason.with_traceback(None)
+
+
+@per_program
+def _implicit(program: Program) -> Any:
+    from saltus.codegen.jacobian import jacobian  # scipy.sparse is slow to import
+
+    return *jacobian(program), stages_leaf(program)
