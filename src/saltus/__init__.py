@@ -18,8 +18,11 @@ from saltus.model.rules import ODE, Algebraic, Bound, Event, Jump
 from saltus.model.symbols import parameters, species, variables
 from saltus.simulation.callbacks import Callback
 from saltus.simulation.checkpoint.kinds import restore
+from saltus.simulation.explain import explain as _explain
 from saltus.simulation.integrator import Integrator
 from saltus.version import __version__
+
+Model._explainer = _explain
 
 if TYPE_CHECKING:
     from saltus import plot as plot

@@ -10,11 +10,12 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
+from saltus.ensemble.backends.block import run_block
 from saltus.ensemble.backends.threads import BYTES_PER_PATH, Ensemble
 from saltus.ensemble.blocks import BALANCE, BLOCK_BYTES, Block, Blocks
 from saltus.ensemble.progress import progress_bar
 from saltus.ensemble.results.results import Results
-from saltus.ensemble.study import Outcome, Study, run_block
+from saltus.ensemble.study import Outcome, Study
 from saltus.errors import ModelError
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL

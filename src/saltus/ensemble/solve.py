@@ -6,13 +6,14 @@ import numpy as np
 import xarray as xr
 
 from saltus.ensemble.backends import precision
+from saltus.ensemble.backends.block import DEVICES
 from saltus.ensemble.backends.gpu.device import check_cuda
 from saltus.ensemble.dispatch import checked_workers, cut, dispatch, is_client
 from saltus.ensemble.progress import compile_notice
 from saltus.ensemble.results.results import Results
 from saltus.ensemble.results.store import Store, stored_seed
-from saltus.ensemble.results.summary import Statistics
-from saltus.ensemble.study import DEVICES, Study
+from saltus.ensemble.study import Study
+from saltus.ensemble.summary import Statistics
 from saltus.ensemble.sweep import Sweep
 from saltus.errors import ModelError, SimulationError
 from saltus.lowering.program import Request

@@ -23,13 +23,12 @@ from saltus.kernels.core.path import (
     Path,
 )
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import ALARM, START, TIME
+from saltus.kernels.core.tables import ALARM, LAST_TIME, START, TIME
 from saltus.kernels.events.queue import EXCUSE, NEXT, OPEN
 from saltus.numerics.arithmetic.maths import UNDECIDED
 from saltus.numerics.random.stream import seed_stream
 
 SLOTS_PER_WORK = 16
-LAST_TIME = float(np.finfo(float).max)  # a jump at infinity never fires
 
 
 @outline

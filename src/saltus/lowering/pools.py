@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from saltus.kernels.core.tables import ONE, THINNED, WINDOW, Lists, starts
+from saltus.kernels.core.tables import ONE, THINNED, WINDOW, Lists
 from saltus.kernels.ssa.pooled import NO_WINDOW, Pools
 from saltus.lowering.derived import per_program
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.jumps.rates import PRODUCT
 from saltus.lowering.program import Program
+from saltus.numerics.containers.lists import starts
 
 MAX_POOLS = 16
 

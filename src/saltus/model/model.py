@@ -1,11 +1,11 @@
 """The immutable Model."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import count, takewhile
 from types import GeneratorType
-from typing import Any
+from typing import Any, ClassVar
 
 from saltus.errors import ModelError, UnknownName, unknown
 from saltus.expr.axes import Axes, Sparse
@@ -31,6 +31,9 @@ class Model:
     """
 
     replaced_jumps: tuple[str, ...] = ()  # the names of those whose mean field this is
+
+    # Only the layers above know how a model is simulated, so the package's `__init__.py` supplies this.
+    _explainer: ClassVar[Callable[["Model"], str]]
 
     def __init__(self, /, *parts: Any, **named: Any) -> None:
         self.outputs: dict[str, Expr] = {}
@@ -196,9 +199,7 @@ class Model:
 
     def explain(self) -> str:
         """Each jump's propensity, class and bound, the methods that `auto` takes, and the reason for each."""
-        from saltus.simulation.explain import explain
-
-        return explain(self)
+        return Model._explainer(self)
 
     def __copy__(self) -> "Model":
         model = object.__new__(Model)

@@ -11,7 +11,6 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals, Struct, Table
-from saltus.kernels.core.tables import Lists
 from saltus.numerics.arithmetic.simd import (
     WIDTH,
     Octet,
@@ -24,6 +23,7 @@ from saltus.numerics.arithmetic.simd import (
     spread,
     store,
 )
+from saltus.numerics.containers.lists import Lists
 
 SYSTEMS = WIDTH // 2
 WEAK_PIVOT = 0.01  # relative to the best in its group

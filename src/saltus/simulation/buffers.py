@@ -11,10 +11,10 @@ from saltus.jit.structs import Reals
 from saltus.kernels.core import tables
 from saltus.kernels.core.actions import LOG_HEAD
 from saltus.kernels.core.path import ASKED, SPENT, Agenda, Log, Path, Spread, Windows
-from saltus.kernels.core.tables import starts
 from saltus.kernels.ssa import hawkes
 from saltus.lowering.program import Program
 from saltus.numerics.containers.heap import Heap
+from saltus.numerics.containers.lists import starts
 from saltus.simulation import dde, steppers, variable_rate
 from saltus.simulation.memory import free_memory, gigabytes, require_room
 from saltus.simulation.ode import Stepping

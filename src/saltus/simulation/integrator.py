@@ -1,6 +1,7 @@
 """One path, stepped by hand."""
 
 import copy
+import copyreg
 from functools import partial
 from typing import Any
 
@@ -291,9 +292,8 @@ class Integrator:
         return twin
 
     def __reduce__(self) -> Any:
-        from saltus.simulation.checkpoint.kinds import reduced  # which imports this module
-
-        return reduced("Integrator", self)
+        """A subclass is pickled as `checkpoint/kinds.py` says of an Integrator."""
+        return copyreg.dispatch_table[Integrator](self)
 
     def __repr__(self) -> str:
         return f"<saltus.Integrator at t={self.t:g}, after {self.n_jumps} jumps>"

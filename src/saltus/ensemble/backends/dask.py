@@ -15,8 +15,9 @@ from typing import Any
 import cloudpickle
 from distributed import WorkerPlugin, get_worker
 
+from saltus.ensemble.backends.block import run_block
 from saltus.ensemble.blocks import Block
-from saltus.ensemble.study import Outcome, Study, run_block
+from saltus.ensemble.study import Outcome, Study
 from saltus.errors import ModelError
 from saltus.version import __version__
 

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from saltus.ensemble.backends.threads import Ensemble
 from saltus.errors import ModelError
 from saltus.expr.axes import storable
 from saltus.expr.points import at_flat
-from saltus.jit.structs import Reals
+from saltus.jit.structs import Longs, Reals
 from saltus.kernels.core.actions import LOG_HEAD
+from saltus.kernels.core.path import Path
 from saltus.lowering.program import Program
 from saltus.model.symbols import claim
 from saltus.simulation.options import MAX_NAME_BYTES
@@ -28,13 +28,14 @@ OWN_COLUMNS = ("path", "time", "rule")
 POINT, PATH, TIME, RULE, ELEMENT, OBSERVED = range(6)
 
 
-def firing_rows(ensemble: Ensemble, first_point: int) -> Reals:
+def firing_rows(
+    program: Program, paths: list[Path], numbers: Longs, per_point: int, first_point: int
+) -> Reals:
     """A row for each firing, in order of time on each path. PATH holds the bits of a whole number."""
-    program = ensemble.plan.program
-    logs = [path.log for worker in ensemble.workers for path in worker.paths]
+    logs = [path.log for path in paths]
     rows = np.concatenate([log.values[: log.row * log.width].reshape(-1, log.width) for log in logs])
     index, actions = rows[:, 0].astype(int), rows[:, 2].astype(int)
-    point, path = first_point + index // ensemble.per_point, ensemble.numbers[index].view(float)
+    point, path = first_point + index // per_point, numbers[index].view(float)
     head = point, path, rows[:, 1], program.rule[actions], program.element[actions]
     return np.column_stack([*head, rows[:, LOG_HEAD:]])
 

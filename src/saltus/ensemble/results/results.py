@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from saltus.ensemble import summary
 from saltus.ensemble.blocks import Block, Blocks
-from saltus.ensemble.results import summary
 from saltus.ensemble.results.assembly import assembled
 from saltus.ensemble.results.firings import firing_variables
 from saltus.ensemble.results.work import work_attrs

@@ -13,8 +13,7 @@ from saltus.kernels.bounds.hysteresis import just_past, trusted_truth
 from saltus.kernels.core.actions import SPENT_EPOCH
 from saltus.kernels.core.path import ZENO, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import START
-from saltus.kernels.driver import LAST_TIME
+from saltus.kernels.core.tables import LAST_TIME, START
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.arithmetic.maths import before
 

@@ -30,7 +30,7 @@ from saltus.kernels.core.path import (
     Path,
 )
 from saltus.kernels.core.rates import fail, unchecked_rate
-from saltus.kernels.driver import LAST_TIME
+from saltus.kernels.core.tables import LAST_TIME
 from saltus.numerics.arithmetic.maths import before
 from saltus.numerics.containers.heap import rekey
 from saltus.numerics.random.stream import uniform

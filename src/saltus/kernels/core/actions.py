@@ -9,6 +9,7 @@ from saltus.kernels.core.overflow import note_start
 from saltus.kernels.core.path import BAD_COUNT, BAD_DELAY, BAD_VALUE, CASCADE, Path
 from saltus.kernels.core.rates import add_changes, fail
 from saltus.kernels.core.tables import (
+    ALARM,
     CAPTURED,
     CARRIES,
     CLOSED,
@@ -224,3 +225,15 @@ def _require_decided(path: Path, action: int) -> None:
     is_spent = path.agenda.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
     if truth != truth and not (is_spent or path.stopped):
         fail(path, BAD_VALUE, action, UNDECIDED)
+
+
+@inline
+def fire_involved(path: Path, channel: int) -> bool:
+    """Fire an involved jump. Returns whether the loop can go on without the driver."""
+    path.perform(path, channel)
+    if path.fault:
+        return False
+    path.n_jumps += 1
+    path.moved, path.t_moved = 1, path.t
+    path.horizon = min(path.horizon, min(path.due, path.covered))
+    return not (path.stepping or path.full or path.horizon <= path.t or path.x[ALARM])

@@ -10,9 +10,7 @@ from saltus.kernels.core.dense import reading
 from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.tables import DENSE, FINAL_SUM, NOISY, READ, RECORD, SUM, TIME, WINDOW, Lists
 from saltus.numerics.arithmetic.maths import UNDECIDED
-
-ROUNDING = 1.2e-16
-DRIFT_ALLOWED = 1e-10
+from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
 
 
 @outline

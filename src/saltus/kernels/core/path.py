@@ -6,10 +6,11 @@ from typing import Any
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct, Table
 from saltus.kernels.core.tables import Actions, Cells, Channels, Equations, Excitation, Formulas, Lists
 from saltus.kernels.core.tapes import History
+from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.heap import Heap
 from saltus.numerics.random.stream import Stream
 
-NO_CHANNEL = -1
+NO_CHANNEL = NO_ITEM
 
 # Why a kernel returns.
 RUNNING, REACHED, STOPPED, STEPPED, PAUSED, FULL, CALLING, FAILED, HUNGRY = range(9)

@@ -5,14 +5,15 @@ An *action* is anything that happens: the first actions are the jump *channels*,
 arrivals of delayed jumps and the two halves of each event (its trigger, and its run).
 """
 
-from typing import Any
-
 import numpy as np
 
 from saltus.jit.structs import Flags, Indices, Reals, Table
+from saltus.numerics.containers.lists import Lists
 
 # Slots that every model has. The species follow them.
 ONE, ZERO, MISSING, TIME, START, ALARM, FIRST_SPECIES = range(7)
+
+LAST_TIME = float(np.finfo(float).max)  # a jump at infinity never fires
 
 # Families of cells that the kernels compute themselves. Others are numbered from 0, and have a leaf.
 GIVEN, SUM, WINDOW, TRIGGER, DENSE, NOISY = -1, -2, -3, -4, -5, -6
@@ -40,42 +41,6 @@ CAPTURED = 512  # its values were computed by its trigger
 SILENT = 1024  # saltus's own bookkeeping, which is no change to the user's state
 CARRIES = 2048  # values wait with it on the agenda
 CONTESTED = 4096  # its own `priority` is read when it is due, and ties are drawn
-
-
-class Lists(Table):
-    """Row i holds `items[start[i]:start[i + 1]]`."""
-
-    start: Indices
-    items: Indices
-
-    @classmethod
-    def grouping(cls, rows: Any, items: Any, size: int) -> "Lists":
-        """From pairs. Each row comes out sorted, without repeats."""
-        keys = np.sort((np.asarray(rows, np.int64) << 32) | np.asarray(items, np.int64))
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-        return cls(start=starts(keys >> 32, size), items=keys.astype(np.int32))
-
-    def lengths(self) -> Indices:
-        return np.diff(self.start)
-
-    def pairs(self, rows: Any = None) -> tuple[Any, Any]:
-        """Every item of the given rows (or of all), and its row's position among them."""
-        if rows is None:
-            return np.repeat(np.arange(len(self.start) - 1), self.lengths()), self.items
-        lengths = self.start[rows + 1] - self.start[rows]
-        which = np.repeat(np.arange(len(rows)), lengths)
-        return which, self.items[np.arange(len(which)) + (self.start[rows + 1] - np.cumsum(lengths))[which]]
-
-    def row(self, index: int) -> Indices:
-        return self.items[self.start[index] : self.start[index + 1]]
-
-
-def starts(rows: Any, size: int) -> Indices:
-    """Where each row begins, once items with these row numbers are in order."""
-    start = np.zeros(size + 1, np.int32)
-    if len(rows):
-        np.cumsum(np.bincount(rows, minlength=size), out=start[1:])
-    return start
 
 
 class Cells(Table):

@@ -13,12 +13,11 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Flags, Indices, Reals, Struct
 from saltus.kernels.bounds.enclosure import value_at
-from saltus.kernels.core.actions import settle
+from saltus.kernels.core.actions import fire_involved, settle
 from saltus.kernels.core.cells import collect_changes, compute, touch
 from saltus.kernels.core.path import BAD_COUNT, NO_CHANNEL, SPENT, Path
 from saltus.kernels.core.rates import add_changes, fail, rate
 from saltus.kernels.core.tables import DEFERS, SPECIES, START, SUM, THINNED, Actions, Cells, Channels
-from saltus.kernels.ssa.loop import fire_involved
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 from saltus.numerics.random.discrete import poisson
 from saltus.numerics.random.stream import exponential, uniform

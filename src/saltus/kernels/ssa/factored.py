@@ -13,7 +13,7 @@ from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Longs, Reals, Struct, Table
 from saltus.kernels.core.path import BAD_RATE, NO_CHANNEL, Path
 from saltus.kernels.core.rates import MAX_RATE, fail, unchecked_rate
-from saltus.kernels.core.tables import FIRST_SPECIES, ONE, Actions, Cells, Channels, Lists, starts
+from saltus.kernels.core.tables import FIRST_SPECIES, ONE, Actions, Cells, Channels, Lists
 from saltus.kernels.ssa.brackets import (
     Brackets,
     brackets,
@@ -39,6 +39,7 @@ from saltus.numerics.containers.batched_sampler import (
     settle,
     urn,
 )
+from saltus.numerics.containers.lists import starts
 from saltus.numerics.random.stream import exponential, uniform
 
 STALE = -1.0  # the sum of a group whose owner is absent is not worked out until it is needed

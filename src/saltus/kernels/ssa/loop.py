@@ -19,10 +19,11 @@ from typing import Any, NamedTuple
 
 from saltus.jit.native import inline, specialised
 from saltus.jit.structs import Indices, Struct
+from saltus.kernels.core.actions import fire_involved
 from saltus.kernels.core.cells import collect_changes
 from saltus.kernels.core.path import NO_CHANNEL, SPENT, Path
 from saltus.kernels.core.rates import add_changes, fail
-from saltus.kernels.core.tables import ALARM, THINNED, Actions, Cells, Channels
+from saltus.kernels.core.tables import THINNED, Actions, Cells, Channels
 
 
 class Aggregator(NamedTuple):
@@ -94,15 +95,3 @@ def jump_loop(
 
     jump.__annotations__["state"] = draw.__annotations__["state"]
     return specialised(jump, draw)
-
-
-@inline
-def fire_involved(path: Path, channel: int) -> bool:
-    """Fire an involved jump. Returns whether the loop can go on without the driver."""
-    path.perform(path, channel)
-    if path.fault:
-        return False
-    path.n_jumps += 1
-    path.moved, path.t_moved = 1, path.t
-    path.horizon = min(path.horizon, min(path.due, path.covered))
-    return not (path.stepping or path.full or path.horizon <= path.t or path.x[ALARM])

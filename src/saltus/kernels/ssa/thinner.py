@@ -11,11 +11,11 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.core.actions import fire_involved
 from saltus.kernels.core.cells import collect_changes, follow_plan
 from saltus.kernels.core.path import BAD_RATE, SPENT, Path
 from saltus.kernels.core.rates import MAX_RATE, add_changes, fail, unchecked_rate
 from saltus.kernels.core.tables import START, TIME, Lists
-from saltus.kernels.ssa.loop import fire_involved
 from saltus.kernels.ssa.total_bound import (
     ACCEPTED,
     CALL_FAILED,

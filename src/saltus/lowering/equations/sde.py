@@ -16,7 +16,7 @@ from saltus.expr.points import every
 from saltus.expr.roots import under_roots
 from saltus.expr.transforms import ZERO, affine, rewriter
 from saltus.kernels.core.path import NOISE_STEP
-from saltus.kernels.core.tables import SUM, Lists, starts
+from saltus.kernels.core.tables import SUM, Lists
 from saltus.kernels.sde.state import BROWNIAN, GENERAL, GEOMETRIC, REVERTING, Diffusions
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import THE_NOISE, Flow
@@ -25,6 +25,7 @@ from saltus.lowering.graph.timing import Dynamics, Timing, hidden
 from saltus.lowering.graph.windows import WindowDraft
 from saltus.model.noise import Sources, Wiener
 from saltus.model.symbols import Symbol
+from saltus.numerics.containers.lists import starts
 
 LOWEST, HIGHEST = as_expr(-np.inf), as_expr(np.inf)
 SAME = 1e-12  # how far from ±1 the correlation of one process with itself may be

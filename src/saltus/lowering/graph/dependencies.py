@@ -7,9 +7,10 @@ import numpy as np
 from saltus.expr.graph import Call
 from saltus.jit.structs import Indices
 from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Cells, Lists, starts
+from saltus.kernels.core.tables import Cells, Lists
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Timing
+from saltus.numerics.containers.lists import starts
 
 
 class Wiring:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from saltus.kernels.core.tables import Lists, starts
+from saltus.kernels.core.tables import Lists
+from saltus.numerics.containers.lists import starts
 
 
 class Draft:

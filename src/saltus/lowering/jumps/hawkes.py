@@ -13,7 +13,7 @@ from saltus.expr.supports import Supports
 from saltus.expr.transforms import ZERO, affine, increment
 from saltus.jit.structs import Indices, Reals
 from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Channels, Excitation, Lists, starts
+from saltus.kernels.core.tables import Channels, Excitation, Lists
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.graph.formulas import COPY
@@ -25,6 +25,7 @@ from saltus.lowering.jumps.rules import Rules
 from saltus.model.model import Model
 from saltus.model.rules import ODE, Event, Jump, base
 from saltus.model.symbols import Symbol
+from saltus.numerics.containers.lists import starts
 
 MAX_OFFSPRING = 10  # that a jump may expect; with many more, most would be drawn and never fire
 MAX_POOL = 1e7

@@ -6,10 +6,11 @@ import numpy as np
 
 from saltus.jit.structs import Indices, Reals
 from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Actions, Cells, Channels, Lists, Varying, starts
+from saltus.kernels.core.tables import Actions, Cells, Channels, Lists, Varying
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.draft import Draft
 from saltus.model.rules import Event
+from saltus.numerics.containers.lists import starts
 
 
 def number_channels(draft: Draft, slots: int) -> tuple[Indices, Indices, Indices]:

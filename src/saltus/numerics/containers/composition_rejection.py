@@ -13,7 +13,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Longs, Reals, Struct
-from saltus.kernels.core.path import NO_CHANNEL
+from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.running_sum import Total, add, drifted, reset
 from saltus.numerics.random.stream import Stream, exponential, uniform
 
@@ -136,13 +136,13 @@ def group_at(groups: Groups, height: float) -> tuple[int, float]:
 
 @inline
 def trial(groups: Groups, stream: Stream) -> tuple[float, int, float]:
-    """The wait for the next trial, its item or NO_CHANNEL, and a uniform height below that item's weight."""
+    """The wait for the next trial, its item or NO_ITEM, and a uniform height below that item's weight."""
     total = total_ceiling(groups)
     wait = exponential(stream) / total
     group, height = group_at(groups, uniform(stream) * total)
     if group == NO_GROUP:
-        return wait, NO_CHANNEL, height
+        return wait, NO_ITEM, height
     rank = int(height / CEILINGS[group])  # exact, since a ceiling is a power of two
     item = groups.members[groups.first[group] + rank]
     height -= rank * CEILINGS[group]
-    return wait, item if height < groups.weights[item] else NO_CHANNEL, height
+    return wait, item if height < groups.weights[item] else NO_ITEM, height

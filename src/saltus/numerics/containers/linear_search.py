@@ -4,7 +4,7 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Struct
-from saltus.kernels.core.path import NO_CHANNEL
+from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.running_sum import Total, add, drifted, reset
 from saltus.numerics.random.stream import Stream, exponential, uniform
 
@@ -34,7 +34,7 @@ def set_weight(row: Row, item: int, weight: float) -> None:
 
 @inline
 def trial(row: Row, stream: Stream) -> tuple[float, int, float]:
-    """The wait for the next trial, its item or NO_CHANNEL, and a uniform height below that item's weight."""
+    """The wait for the next trial, its item or NO_ITEM, and a uniform height below that item's weight."""
     total = row.total
     if drifted(total):
         reset(total)
@@ -45,4 +45,4 @@ def trial(row: Row, stream: Stream) -> tuple[float, int, float]:
         if height < row.weights[item]:
             return wait, item, height
         height -= row.weights[item]
-    return wait, NO_CHANNEL, height
+    return wait, NO_ITEM, height

@@ -2,7 +2,9 @@
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Struct
-from saltus.kernels.core.cells import DRIFT_ALLOWED, ROUNDING
+
+ROUNDING = 1.2e-16
+DRIFT_ALLOWED = 1e-10
 
 
 class Total(Struct):

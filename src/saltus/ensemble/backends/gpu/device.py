@@ -10,6 +10,7 @@ import numpy as np
 from saltus.ensemble.backends.gpu.image import Image
 from saltus.ensemble.backends.gpu.thread import Thread
 from saltus.ensemble.backends.threads import Ensemble, Worker
+from saltus.ensemble.study import Study
 from saltus.errors import ModelError, SimulationError
 from saltus.extras import require
 from saltus.jit.structs import Longs
@@ -20,14 +21,13 @@ from saltus.simulation.buffers import make_room
 
 if TYPE_CHECKING:
     from saltus.ensemble.backends.gpu.launch import Crew
-    from saltus.ensemble.study import Study
 
 MAX_THREADS = 2**17
 STATE_BYTES = 2**28  # of all the threads that run at once
 LEAST_WORK = 256  # for a thread in a launch, which must pay for moving its state
 
 
-def check_cuda(study: "Study", workers: Any) -> None:
+def check_cuda(study: Study, workers: Any) -> None:
     plan, program = study.plan, study.plan.program
     lacks = {
         "differential or algebraic equations that need a stepper": program.equations.size,

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import saltus as sl
-from saltus.ensemble.results import summary
+from saltus.ensemble import summary
 from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
 
 SIR = sl.parse("S + I -> 2 I, k=beta; I -> R, k=0.1", S=99, I=1, R=0, beta=3e-3)
