@@ -61,7 +61,7 @@ def involve(path: Path, program: Program, stepping: Stepping, stops: Reals) -> N
     if program.tapes:
         path.history = dde.build(program, path.motion.stride)
     if table.size:
-        for name in ("opened", "width", "floor", "scale", "risen", "jumps", "hurried", "strain"):
+        for name in ("opened", "width", "floor", "scale", "turned", "risen", "jumps", "hurried", "strain"):
             setattr(path.windows, name, np.zeros(table.size))
         path.windows.low, path.windows.high = np.zeros((2, slots))
         variable_rate.equip(path, program)

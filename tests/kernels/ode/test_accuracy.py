@@ -138,7 +138,7 @@ def test_tolerances_by_name():
     def error(**options):
         return abs(1e12 * sl.solve(model, (0, 0.99), **options).x[-1] / 100 - 1)
 
-    assert error(atol={"x": 1e-22}) < 1e-5 < error(atol={"y": 1e-22})
+    assert error(atol={"x": 1e-22}) < 1e-5 < error(atol={"x": 1e-10, "y": 1e-22})
     assert error(atol=1e-30, rtol={"x": 1e-12}) < 1e-9 < error(atol=1e-30, rtol={"x": 1e-5})
 
 

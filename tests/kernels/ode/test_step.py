@@ -80,12 +80,14 @@ def test_switches_are_integrated_to_rounding(stepper, derivative, exact):
     ("rules", "message", "time"),
     [
         ([*FALL, sl.Event(x < 0, {y: -0.5 * y})], "Event 'event_0' .*Zeno", 3),
+        ([sl.ODE(x, y), sl.ODE(y, -4), sl.Event(x < -1, {y: -0.5 * y})], "Event 'event_0' .*Zeno", 3),
         ([sl.ODE(x, sl.where(x > 0, -1, 1))], "switch of x > 0.* sliding", 1),
+        ([sl.ODE(x, sl.where(x > -1, -1, 1))], "switch of x > -1.* sliding", 2),
         ([sl.ODE(x, x * x)], r"step vanished, with x at \d.*blows up", 1),
         ([sl.ODE(x, -0.5 / x)], "step vanished, with x at", 1),
         ([sl.ODE(x, np.sqrt(2 - t))], "step vanished, with x at 2.88", 2),
     ],
-    ids=["bounces", "sliding", "blow-up", "pole", "domain"],
+    ids=["bounces", "bounces off zero", "sliding", "sliding off zero", "blow-up", "pole", "domain"],
 )
 def test_a_path_that_cannot_go_on_says_when_and_keeps_its_work(stepper, rules, message, time):
     with pytest.raises(sl.SimulationError, match=message) as caught:

@@ -7,7 +7,7 @@ from typing import Any
 
 from saltus.expr.graph import Expr
 from saltus.expr.transforms import ONE, ZERO
-from saltus.expr.truths import is_truth
+from saltus.formats.sbml.operations import truth
 from saltus.formats.sbml.scope import Scope
 from saltus.model.rules import Effect, Event
 from saltus.model.symbols import Symbol
@@ -57,7 +57,7 @@ def _event(scope: Scope, file: Path, element: Any, effect: Effect) -> Event:
     )
     condition = scope.formula(trigger)
     event = Event(
-        condition if is_truth(condition) else condition != 0,
+        truth(condition),
         effect,
         delay=delay,
         priority=ZERO if priority is None else priority,

@@ -9,7 +9,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose, reach, value_at
-from saltus.kernels.bounds.hysteresis import just_past, trusted_truth
+from saltus.kernels.bounds.hysteresis import is_lost_in_rounding, just_past, trusted_truth
 from saltus.kernels.core.actions import SPENT_EPOCH
 from saltus.kernels.core.path import ZENO, Path
 from saltus.kernels.core.rates import fail
@@ -40,6 +40,8 @@ def truth(path: Path, window: int) -> tuple[float, float]:
         return value, np.inf
     if windows.table.sense[window]:
         value = trusted_truth(path, window, value)
+        if value != path.x[windows.table.cell[window]] and path.t > path.x[START]:
+            windows.turned[window] = path.t
         if path.t == path.t1:
             return value, np.inf
     rises = value != 0 and not path.x[windows.table.cell[window]]
@@ -155,6 +157,13 @@ def _check_pace(path: Path, window: int) -> None:
         return
     scale = max(path.t - path.x[START], min(path.motion.length, LEAST_SCALE))
     hurried = gap <= HURRIED * scale and windows.jumps[window] == path.n_jumps
+    if (
+        windows.table.sense[window]
+        and path.motion.start == windows.risen[window]
+        and gap > FLICKER * abs(path.t)
+    ):
+        if windows.jumps[window] == path.n_jumps and is_lost_in_rounding(path, window, gap):
+            fail(path, ZENO, windows.table.trigger[window], gap)  # the next bounce could not be seen
     windows.hurried[window] = windows.hurried[window] + 1 if hurried else 0
     windows.risen[window], windows.jumps[window] = path.t, path.n_jumps
     allowed = MAX_FLICKERS if gap <= FLICKER * abs(path.t) else MAX_HURRIED

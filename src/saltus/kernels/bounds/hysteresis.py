@@ -17,6 +17,7 @@ from saltus.kernels.core.tables import DENSE, RECORD, START, TIME
 DECISIVE = 3.0  # errors that a margin's tangent must cover in one step
 ASIDE = 2.0  # errors by which a threshold is moved, so that a margin which gets there has surely passed one
 ROUNDING = 1e-14  # of the time
+BARELY = 1e-12  # of the sides of a comparison
 CHORD = 1e-4  # of a step: the stretch that gives the tangent
 
 
@@ -39,6 +40,8 @@ def trusted_truth(path: Path, window: int, computed: float) -> float:
     value, margin = value_at(path, window, now), _margin(path, window, now)
     if path.t == x[START] or (_is_exact(path, window) and not (was_doubted and margin)):
         return value
+    if path.windows.turned[window] >= path.motion.start:  # a bounce or a slide, which errors cannot explain
+        return value
     error = _error(path, window)
     if not abs(margin) <= error:
         return value
@@ -51,6 +54,13 @@ def trusted_truth(path: Path, window: int, computed: float) -> float:
     if value != held or was_doubted:
         _set_offset(path, offset, leaving * ASIDE * error)
     return value_at(path, window, now)
+
+
+@outline
+def is_lost_in_rounding(path: Path, window: int, duration: float) -> bool:
+    """Whether a margin moves by no more than a few thousand floats of its sides, over so long."""
+    change = _margin(path, window, path.t + duration / 2) - _margin(path, window, path.t - duration / 2)
+    return abs(change) < _error(path, window) * BARELY / (NOISE * path.motion.least_rtol)
 
 
 @inline

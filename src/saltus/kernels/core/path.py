@@ -123,6 +123,7 @@ class Windows(Struct):
     floor: Reals  # the lower bound
     scale: Reals  # what multiplies an envelope's factor, summed over its channels
     pooled: int  # the aggregator keeps that up to date, and a new bound costs it nothing
+    turned: Reals  # when a comparison last changed
     risen: Reals  # when a condition last turned true,
     jumps: Longs  # and after how many jumps
     hurried: Longs  # how often in a row it has done so at once

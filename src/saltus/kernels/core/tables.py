@@ -146,7 +146,7 @@ class Actions(Table):
     plan: Lists  # cells to compute first
     targets: Lists  # slots to assign,
     sources: Indices  # and the slots that hold their new values
-    window: Indices  # of a THINNED channel
+    window: Indices  # of a THINNED channel; for a trigger, the slot of its condition
     later: Indices
     delay: Indices  # the slot that says how much later
     priority: Indices  # the slot that ranks `later` among those due with it

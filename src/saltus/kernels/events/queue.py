@@ -80,7 +80,7 @@ def _open(path: Path) -> None:
     windows.stop, windows.mode, windows.fired = 0, windows.first_mode, np.nan
     path.handed_over = 0
     for window in range(windows.table.size):
-        windows.width[window], windows.strain[window] = 1.0, 0.0
+        windows.width[window], windows.strain[window], windows.turned[window] = 1.0, 0.0, -np.inf
         windows.scale[window], windows.risen[window], windows.hurried[window] = 1.0, -np.inf, 0
     motion = path.motion
     motion.end, motion.proposal = np.nan, 0.0

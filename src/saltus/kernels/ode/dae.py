@@ -25,6 +25,7 @@ SETTLED, INHERITED = 0.01, 2.0  # tolerances
 BEND = 0.5  # the share of a move by which the residuals may differ from their linearisation
 SHORTEST = 1e-18  # stride, or careful damping
 PROBE = 50.0  # tolerances: the shortest move that shows a slope
+UNSEEN = 1e-4  # a full step that changes the residuals less, as at the foot of a root, is taken
 CLOSE = 0.02  # of a stride: how far back its final slope is checked
 RUNGS, RUNG = 5, 0.55  # the points of a careful iteration that are checked, and the ratio of their distances
 
@@ -175,9 +176,10 @@ def _iterate(path: Path, system: Linear, state: Branch, careful: int) -> int:
         for _ in range(MAX_HALVINGS):
             if heeds and damping < SHORTEST:
                 return INCONSISTENT
-            if _correction(path, system, step, damping, state.trial) < (1 - damping / 4) * distance and (
-                not heeds or _is_straight(path, system, state, damping, distance)
-            ):
+            if _correction(path, system, step, damping, state.trial) < (1 - damping / 4) * distance:
+                if not heeds or _is_straight(path, system, state, damping, distance):
+                    break
+            elif damping == 1 and _bend(motion, state, 1.0) < UNSEEN * distance:
                 break
             damping /= 2
         else:

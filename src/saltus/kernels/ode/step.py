@@ -81,7 +81,7 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
                 motion.steps += 1
                 motion.stuck = 0
                 return
-            if excess == np.inf and _may_creep(motion):
+            if excess == np.inf and _may_creep(path):
                 _creep(path, motion.end, 1)
                 return
             former, roughness = roughness, excess / m.power(motion.length / first_length, ROUGH)
@@ -199,12 +199,18 @@ def _leak(path: Path) -> float:
 
 
 @outline
-def _may_creep(motion: Motion) -> bool:
+def _may_creep(path: Path) -> bool:
     """Whether a step that left the equations' domain hardly moves, as at the very foot of a root."""
+    motion = path.motion
     creeps = not motion.equations.algebraic
     for i in range(motion.equations.size):
         most = MAX_CREEP if abs(motion.error[i]) < np.inf else NOISE
         creeps &= abs(motion.length * motion.slope[i]) <= most * tolerance(motion, i, motion.y[i])
+        path.x[motion.equations.stage[i]] = motion.y[i]
+    if creeps:  # unless it is the time that leaves the domain
+        slope(path, motion.end, motion.slope_end, 0)
+        for i in range(motion.equations.size):
+            creeps &= abs(motion.slope_end[i]) < np.inf
     return creeps
 
 

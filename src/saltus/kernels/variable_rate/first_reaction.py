@@ -64,7 +64,7 @@ def follow_hazards(path: Path, state: Integral) -> float:
     if path.stopped or path.fault or motion.end == np.inf:
         return np.inf
     total = total_rate(path, state, path.t, 0.0)
-    if motion.stuck and total * motion.length > motion.least_rtol:  # the stepper cannot follow this rate
+    if not motion.degree and total * (motion.end - motion.start) > motion.least_rtol:  # no step can follow it
         total, state.culprit, state.value = np.nan, largest(state), np.inf
     state.invalid = path.t if total != total else np.nan
     if total != total:  # an event may yet put it right

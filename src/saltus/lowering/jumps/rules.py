@@ -78,10 +78,14 @@ class Rules:
             self.draft.add("later", runs, 0, tables.ZERO, slots)
             self.draft.add("needs", runs, slots)
         self._defer(triggers, runs, points, ZERO if event.delay is None else event.delay, priority)
-        self.effect(event.effect, runs, triggers if captured else runs, points)
         if event.condition is None:
             self.timers.append((triggers[0], event))
-            return
+        else:
+            self._watch_conditions(event, flags, triggers, points)
+        self.effect(event.effect, runs, triggers if captured else runs, points)
+
+    def _watch_conditions(self, event: Event, flags: int, triggers: Any, points: Points) -> None:
+        assert event.condition is not None
         if not flags & tables.SILENT:
             self._refuse_coincidences(event.condition, event.place)
         for condition in conditions(event):
@@ -90,9 +94,9 @@ class Rules:
             condition = (
                 switching(condition, event.effect) if is_switch else self.hysteresis.applied(condition)
             )
-            self._watch(condition, event, triggers, points)
+            self._add_trigger(condition, event, triggers, points)
 
-    def _watch(self, condition: Expr, event: Event, triggers: Any, points: Points) -> None:
+    def _add_trigger(self, condition: Expr, event: Event, triggers: Any, points: Points) -> None:
         truth = self.windows.condition(condition, points, triggers)
         first = self.layout.add(tables.TRIGGER, Timing.DISCRETE, points.count, [truth])
         self.layout.constants.give(first, np.full(points.count, float(not event.at_start)))

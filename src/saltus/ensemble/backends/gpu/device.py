@@ -18,6 +18,7 @@ from saltus.kernels.batch import COUNTS, IDLE
 from saltus.kernels.core.path import ASKED, FAILED, FULL, HUNGRY
 from saltus.simulation.budget import Pace
 from saltus.simulation.buffers import make_room
+from saltus.simulation.failures import failure
 
 if TYPE_CHECKING:
     from saltus.ensemble.backends.gpu.launch import Crew
@@ -137,3 +138,5 @@ class CudaEnsemble(Ensemble):
                 'so it must be integrated, which device="cuda" does not support. Use device="cpu".'
             )
         make_room(path, self.plan.program)
+        if path.fault:
+            raise failure(self.plan, path, int(self.numbers[path.index]))
