@@ -116,3 +116,13 @@ def test_the_umask_decides_who_shares_the_cache(tmp_path, monkeypatch):
     finally:
         os.umask(umask)
     assert [path.stat().st_mode & 0o777 for path in sorted(tmp_path.rglob("*"))] == [0o775, 0o664]
+
+
+@pytest.mark.parametrize("file", ["jit/a.py", "numerics/random/a.py", "kernels/ode/a.py"])
+def test_an_edit_to_compiled_source_changes_the_folder(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "PACKAGE", tmp_path)
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text("STEP = 1")
+    before = cache.folder.__wrapped__()
+    (tmp_path / file).write_text("STEP = 2")
+    assert cache.folder.__wrapped__() != before
