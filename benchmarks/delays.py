@@ -8,7 +8,7 @@ import numpy as np
 import saltus as sl
 from benchmarks import ours, peers
 from benchmarks.harness import POINTS, race_row, race_table
-from saltus.simulation.ode import RTOL
+from saltus.simulation.tolerances import RTOL
 
 ATOL = 1e-10  # for the peer, which needs one
 DELAY, START, RATE, KICK, SPAN = 17.0, 1.2, 0.1, 0.1, 500

@@ -17,7 +17,7 @@ from support import STANDARD_ERRORS
 
 import saltus as sl
 from saltus.ensemble.backends.threads import Worker
-from saltus.kernels.ode.switching import READY
+from saltus.kernels.ode.switching import Supply
 from saltus.simulation import methods
 
 END, TIMES, PATHS, TRACED = 3.0, [0.4, 1.3, 1.4, 3.0], 600, 8
@@ -134,7 +134,7 @@ CORES = {
     "stiff": kicked(
         lambda x: x * (1 - x),
         logistic,
-        lambda ds, worker: worker.paths[0].motion.stepper.supply == READY,
+        lambda ds, worker: worker.paths[0].motion.stepper.supply == Supply.READY,
         follower,
     ),
     "brownian": noisy(lambda x: pace, lambda x: size, lambda x, mark: x - mark),

@@ -16,7 +16,7 @@ def integrator(derivative, start=START):
 
 def matrix(path):
     """The Jacobian at the start, with the inner cells eliminated."""
-    system, size = path._state.motion.stepper.implicit.system, len(START)
+    system, size = path._state.ode.stepper.implicit.system, len(START)
     pattern = system.table.pattern
     rows, unknowns = pattern.entries.pairs()
     whole = sparse.coo_array((system.entries, (rows, unknowns)), (pattern.size,) * 2).toarray()[pattern.row]

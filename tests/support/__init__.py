@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from saltus.kernels.ssa import AGGREGATORS
-from saltus.simulation.variable_rate import INTEGRATORS
+from saltus.simulation.parts.integral import INTEGRATORS
 
 METHODS = tuple(AGGREGATORS)
 every_method = pytest.mark.parametrize("method", METHODS)

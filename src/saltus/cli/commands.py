@@ -22,8 +22,8 @@ from saltus.kernels.ssa import AGGREGATORS
 from saltus.series import counted, path_count
 from saltus.simulation import options
 from saltus.simulation.memory import require_memory
-from saltus.simulation.ode import RTOL
-from saltus.simulation.variable_rate import INTEGRATORS
+from saltus.simulation.parts.integral import INTEGRATORS
+from saltus.simulation.tolerances import RTOL
 from saltus.version import __version__
 
 RUN_FAILED, BAD_INPUT = 1, 2  # Typer gives 2 for a usage error, and 130 for Ctrl-C

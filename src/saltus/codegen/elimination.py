@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from saltus.errors import ModelError
-from saltus.kernels.core.tables import Lists
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 from saltus.numerics.sparse_lu import Pattern
 
 MAX_FILL = 5_000_000  # entries of L

@@ -13,8 +13,8 @@ from saltus.errors import ModelError
 from saltus.expr.graph import Call
 from saltus.jit.native import bind
 from saltus.jit.pointers import numba_type
-from saltus.kernels.core.path import Leaf
-from saltus.kernels.core.tables import ALARM
+from saltus.kernels.state.path import Leaf
+from saltus.kernels.state.tables import ALARM
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program
 from saltus.numerics.random.distributions import DISTRIBUTIONS

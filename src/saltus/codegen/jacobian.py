@@ -16,8 +16,9 @@ from saltus.codegen.gradients import GRADIENT, gradient, smooth_inputs
 from saltus.codegen.source import leaf
 from saltus.errors import ModelError
 from saltus.expr.graph import Call
-from saltus.kernels.core import tables
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL, MINUS, PLUS, Jacobian
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
 from saltus.lowering.program import Program
 from saltus.model.symbols import element
 
@@ -78,7 +79,7 @@ def _dependences(program: Program) -> tuple[Any, Any]:
     reader = plan[which]
     place = np.arange(len(which)) - np.searchsorted(which, which)
     family = cells.family[reader]
-    smooth = family == tables.SUM
+    smooth = family == Family.SUM
     for number in np.unique(family[family >= 0]):
         kind, own = program.families[number], np.flatnonzero(family == number)
         if isinstance(kind, Call):  # a difference quotient moves every use of a slot at once

@@ -8,10 +8,10 @@ import numpy as np
 from saltus.codegen.source import compiled
 from saltus.jit.structs import Reals
 from saltus.kernels import lanes
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.rates import MAX_RATE
 from saltus.kernels.lanes import LANES, Lanes
+from saltus.kernels.state import tables
+from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.graph.formulas import statements
 from saltus.lowering.graph.timing import Timing

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from saltus.codegen.source import octet_leaf
-from saltus.kernels.core.tables import SUM, TIME
 from saltus.kernels.ode.stages import Stages
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.tables import TIME
 from saltus.lowering.program import Program
 from saltus.numerics.arithmetic.simd import WIDTH
 
@@ -16,7 +17,7 @@ MAX_STEPS = 600  # in all families, beyond which compiling them once more would 
 
 def _families(program: Program) -> dict[int, Any] | None:
     """Those of the equations, if all can work on octets."""
-    used = np.setdiff1d(program.cells.family[program.equations.plan.items], SUM).tolist()
+    used = np.setdiff1d(program.cells.family[program.equations.plan.items], Family.SUM).tolist()
     shapes = {family: program.families[family] if family >= 0 else None for family in used}
     if not all(type(shape) is tuple for shape in shapes.values()):
         return None

@@ -16,8 +16,9 @@ from typing import Any
 from saltus.codegen.source import compiled
 from saltus.expr.derivative import partials
 from saltus.expr.switches import STEPWISE
-from saltus.kernels.core.tables import ONE, SUM, TIME
 from saltus.kernels.ode.taylor import ROW
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.tables import ONE, TIME
 from saltus.lowering.graph.formulas import READS, Step, added, standing_for, statements, written
 from saltus.lowering.program import Program
 
@@ -86,7 +87,7 @@ class _Formula:
     def _cell(self, program: Program, cell: int) -> int:
         cells = program.cells
         family, inputs = cells.family[cell], cells.inputs.row(cell)
-        if family == SUM:
+        if family == Family.SUM:
             terms = [
                 self._slot(term) if weight == ONE else self._add("multiply", *map(self._slot, (weight, term)))
                 for weight, term in inputs.reshape(-1, 2)

@@ -20,8 +20,8 @@ from saltus.lowering.program import Request
 from saltus.model.model import Model
 from saltus.simulation import options
 from saltus.simulation.callbacks import listed
-from saltus.simulation.ode import RTOL, Stepping
 from saltus.simulation.plan import Plan
+from saltus.simulation.tolerances import RTOL, Stepping
 
 
 def solve(

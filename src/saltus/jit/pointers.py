@@ -6,6 +6,7 @@ a function is compiled once whatever array its argument came from.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any, get_args, get_origin, get_type_hints
@@ -25,7 +26,7 @@ from numba.extending import (
     type_callable,
 )
 
-from saltus.jit.structs import ELEMENTS, NUMBERS, Table, address_of
+from saltus.jit.structs import ELEMENTS, NUMBERS, Struct, Table, address_of
 
 
 class StructType(types.Type):
@@ -64,8 +65,10 @@ def numba_type(hint: Any) -> Any:
 
 
 @cache
-def _field_types(cls: Any) -> dict[str, Any]:
-    hints = get_type_hints(cls)
+def field_types(cls: Any) -> dict[str, Any]:
+    """A Struct may name one that holds it, which its module cannot import."""
+    structs = {each.__name__: each for each in Struct.__subclasses__()}
+    hints = get_type_hints(cls, structs | vars(sys.modules[cls.__module__]))
     return {name: numba_type(hints[name]) for name in cls.fields}
 
 
@@ -87,12 +90,12 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
-        return _field_types(struct.cls).get(name)
+        return field_types(struct.cls).get(name)
 
 
 @lower_getattr_generic(StructType)
 def _load_field(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
-    kind, word = _field_types(struct.cls)[name], list(struct.cls.fields).index(name)
+    kind, word = field_types(struct.cls)[name], list(struct.cls.fields).index(name)
     value = tagged(builder, builder.load(_address(context, builder, pointer, kind, word)), f"{struct}.{name}")
     if issubclass(struct.cls, Table) or not isinstance(kind, types.Number):  # only Python sets these
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -102,7 +105,7 @@ def _load_field(context: Any, builder: Any, struct: StructType, pointer: Any, na
 @lower_setattr_generic(StructType)
 def _store_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     struct = signature.args[0]
-    kind, word = _field_types(struct.cls)[name], list(struct.cls.fields).index(name)
+    kind, word = field_types(struct.cls)[name], list(struct.cls.fields).index(name)
     value = context.cast(builder, arguments[1], signature.args[1], kind)
     tagged(
         builder,

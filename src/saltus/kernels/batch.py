@@ -4,8 +4,9 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct
-from saltus.kernels.core.path import HUNGRY, REACHED, STOPPED, Path
 from saltus.kernels.driver import advance, begin
+from saltus.kernels.state.codes import Status
+from saltus.kernels.state.path import Path
 
 IDLE = -1  # a path's `index` when it has nothing to do
 COUNTS = ("rejected", "leaps", "noise_steps", "rate_evaluations", "steps", "rhs_evaluations")
@@ -58,16 +59,16 @@ def start_next(batch: Batch, path: Path) -> None:
 def report(batch: Batch, path: Path, status: int) -> None:
     """Note how far a path got, and free it."""
     index = path.index
-    batch.t_end[index] = path.t if status != REACHED else path.t1 if path.t1 < np.inf else path.t_moved
+    batch.t_end[index] = path.t if status != Status.REACHED else path.t1 if path.t1 < np.inf else path.t_moved
     batch.n_jumps[index], batch.stopped[index] = path.n_jumps, path.stopped
     batch.rows[index] = path.output.row
     batch.rejected += path.rejected
     batch.leaps += path.leaps
-    if path.involved:
+    if path.has_events:
         batch.noise_steps += path.noise_steps
         batch.rate_evaluations += path.rate_evaluations
-        batch.steps += path.motion.steps
-        batch.rhs_evaluations += path.motion.evaluations
+        batch.steps += path.ode.steps
+        batch.rhs_evaluations += path.ode.evaluations
     batch.done += 1
     path.index = IDLE
 
@@ -79,10 +80,10 @@ def run_paths(batch: Batch) -> int:
     while True:
         if path.index == IDLE:
             if batch.next == batch.end:
-                return HUNGRY
+                return Status.DRAINED
             start_next(batch, path)
         status = advance(path)
         batch.work = path.work
-        if status != REACHED and status != STOPPED:
+        if status != Status.REACHED and status != Status.STOPPED:
             return status
         report(batch, path, status)

@@ -9,22 +9,10 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.cells import follow_clamped
 from saltus.kernels.core.overflow import check_noise, review
-from saltus.kernels.core.path import (
-    BAD_VALUE,
-    FAILED,
-    FULL,
-    NO_CHANNEL,
-    PAUSED,
-    RAISED,
-    REACHED,
-    RUNNING,
-    STEPPED,
-    STOPPED,
-    Path,
-)
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import ALARM, LAST_TIME, START, TIME
-from saltus.kernels.events.queue import EXCUSE, NEXT, OPEN
+from saltus.kernels.state.codes import Fault, Status, Task
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import ALARM, LAST_TIME, START, TIME
 from saltus.numerics.arithmetic.maths import UNDECIDED
 from saltus.numerics.random.stream import seed_stream
 
@@ -44,8 +32,8 @@ def begin(path: Path, seed: int, number: int) -> None:
     path.due = path.expiry = path.covered = np.inf
     path.finite_until = -np.inf
     path.work -= (path.cells.size + path.channels.size) // SLOTS_PER_WORK
-    if path.involved:
-        path.keep_agenda(path, OPEN)
+    if path.has_events:
+        path.events.serve(path, Task.OPEN)
 
 
 @inline
@@ -55,27 +43,27 @@ def attend(path: Path) -> int:
     while True:
         if path.fault or path.x[ALARM]:
             if path.x[ALARM]:
-                path.fault = RAISED
-            elif path.involved:
-                path.keep_agenda(path, EXCUSE)
+                path.fault = Fault.RAISED
+            elif path.has_events:
+                path.events.serve(path, Task.RETRY)
             if path.fault:
-                return FAILED
+                return Status.FAILED
         if path.full:
-            return FULL
+            return Status.FULL
         if path.work <= 0:
-            return PAUSED
+            return Status.PAUSED
         scheduled = min(path.due, path.expiry)
         if scheduled <= path.t:
             path.work -= 1
-            status = path.keep_agenda(path, NEXT)
-            if status != RUNNING:
+            status = path.events.serve(path, Task.NEXT)
+            if status != Status.RUNNING:
                 return status
             continue
 
         if path.moved and path.stepping:
             path.moved = 0
             if not output.every_jump:
-                return STEPPED
+                return Status.STEPPED
             output.times[output.row], output.times[output.row + 2] = path.t, np.inf
             output.times[output.row + 1] = np.inf if path.stopped or path.t == path.t1 else path.t1
         # The state holds from now until `change`.
@@ -84,20 +72,20 @@ def attend(path: Path) -> int:
         if path.finite_until < min(change, time, path.until) < np.inf and not path.stopped:
             review(path, min(change, time, path.until))
         elif output.in_bulk and path.t < time < change:
-            path.write_rows(path, path.noise)
+            path.sde.write_rows(path, path.sde)
         elif time <= path.t or time < change:
             _write(path, min(time, path.t) if path.stopped else time)
         elif path.stopped:
-            return STOPPED
+            return Status.STOPPED
         elif path.t >= path.until or change > path.until or change == np.inf:
             if path.noise_steps and path.until < np.inf:
                 check_noise(path, path.until)
-            return FAILED if path.fault else REACHED
+            return Status.FAILED if path.fault else Status.REACHED
         elif path.pending and not (path.t_next <= path.due and path.t_next <= path.covered):
             path.t = scheduled
         else:
             path.horizon = min(time, path.until, path.due, path.covered, path.finite_until, LAST_TIME)
-            return RUNNING
+            return Status.RUNNING
 
 
 @inline
@@ -106,7 +94,7 @@ def _write(path: Path, time: float) -> None:
     x[TIME] = time
     if not follow_clamped(path, output.plan, 0):
         path.t = time
-        fail(path, BAD_VALUE, NO_CHANNEL, UNDECIDED)
+        fail(path, Fault.BAD_VALUE, NO_CHANNEL, UNDECIDED)
         return
     first = output.offset + output.row * output.width
     for column in range(output.width):
@@ -124,6 +112,6 @@ def advance(path: Path) -> int:
     """Run a path to `until`, or to the first reason for returning."""
     while True:
         status = attend(path)
-        if status != RUNNING:
+        if status != Status.RUNNING:
             return status
         path.jump(path, path.aggregator)

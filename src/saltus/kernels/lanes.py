@@ -14,8 +14,9 @@ from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Longs, Reals, Struct
 from saltus.kernels.batch import IDLE, Batch, report, start_next
 from saltus.kernels.core.cells import collect_changes
-from saltus.kernels.core.path import HUNGRY, PAUSED, REACHED, RUNNING, STOPPED, Path
 from saltus.kernels.driver import attend
+from saltus.kernels.state.codes import Status
+from saltus.kernels.state.path import Path
 from saltus.numerics.random.stream import Stream, exponential, uniform
 
 LANES = 16
@@ -57,7 +58,7 @@ def run_lanes(batch: Batch, lanes: Lanes) -> int:
             else:
                 status = _serve(batch, lanes, lane)
                 lanes.turn, live = lane, lanes.live
-                if status != RUNNING:
+                if status != Status.RUNNING:
                     return status
         for lane in range(live):
             block[WAIT + lane] = exponential(lanes.streams[lane])
@@ -66,8 +67,8 @@ def run_lanes(batch: Batch, lanes: Lanes) -> int:
         lanes.turn = lane = 0
         batch.work -= live
         if batch.work <= 0:
-            return PAUSED
-    return HUNGRY
+            return Status.PAUSED
+    return Status.DRAINED
 
 
 @inline
@@ -99,13 +100,13 @@ def _serve(batch: Batch, lanes: Lanes, lane: int) -> int:
     while True:
         if path.index == IDLE:
             if batch.next == batch.end:
-                return _retire(lanes, lane) if batch.last else HUNGRY
+                return _retire(lanes, lane) if batch.last else Status.DRAINED
             start_next(batch, path)
         status = attend(path)
         batch.work = path.work
-        if status == RUNNING:
+        if status == Status.RUNNING:
             _load(lanes, lane, path)
-        if status != REACHED and status != STOPPED:
+        if status != Status.REACHED and status != Status.STOPPED:
             return status
         report(batch, path, status)
 
@@ -137,7 +138,7 @@ def _load(lanes: Lanes, lane: int, path: Path) -> None:
     block = lanes.block
     block[AWAY + lane], block[HORIZON + lane] = 0.0, path.horizon
     in_step = path.pending and block[JUMPS + lane] == path.n_jumps
-    if path.involved or not in_step:
+    if path.has_events or not in_step:
         for row in range(lanes.n_slots):
             block[SLOTS + LANES * row + lane] = path.x[lanes.slots[row]]
     if not path.pending:
@@ -155,4 +156,4 @@ def _retire(lanes: Lanes, lane: int) -> int:
     lanes.channel[lane], lanes.streams[lane] = lanes.channel[lanes.live], lanes.streams[lanes.live]
     for row in range(lane, SLOTS + LANES * lanes.n_slots, LANES):
         lanes.block[row] = lanes.block[row - lane + lanes.live]
-    return RUNNING
+    return Status.RUNNING

@@ -5,8 +5,8 @@ import threading
 import numpy as np
 
 from saltus.jit.structs import Indices
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import INTEGRAL
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family, WindowKind
 from saltus.lowering.equations.ode import System, refuse_open_edges
 from saltus.lowering.equations.sde import NoisySystem
 from saltus.lowering.equations.tapes import name_records, pack_tapes
@@ -118,13 +118,13 @@ def _pack(
         size=len(closed["since"]), noisy=diffusions.anchor, n_noisy=diffusions.size, **closed
     )
     serves[formulas.since] = np.arange(formulas.size)
-    dense = np.flatnonzero((wiring.family == tables.DENSE) | (wiring.family == tables.NOISY))
+    dense = np.flatnonzero((wiring.family == Family.DENSE) | (wiring.family == Family.NOISY))
     serves[dense] = serves[wiring.inputs.items[wiring.inputs.start[dense]]]
     tapes = pack_tapes(wiring, serves, equations)
     read = wiring.changing_inputs(np.zeros_like(propensities), propensities, 1).items
     cells = wiring.cells(serves, np.concatenate([owner, partner, channels.reads.items, read]))
 
-    idle = windows.cell[(windows.kind == INTEGRAL) & (windows.singular > 0)]
+    idle = windows.cell[(windows.kind == WindowKind.INTEGRAL) & (windows.singular > 0)]
     rule, position = draft.by_action("origin", np.int32, np.int64)
     row = factor_out(wiring, observed.saved) if request.hawkes else Saved(observed.saved)
     return Program(

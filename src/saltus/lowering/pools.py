@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from saltus.kernels.core.tables import ONE, THINNED, WINDOW, Lists
 from saltus.kernels.ssa.pooled import NO_WINDOW, Pools
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.tables import ONE, THINNED
 from saltus.lowering.derived import per_program
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.jumps.rates import PRODUCT
 from saltus.lowering.program import Program
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 MAX_POOLS = 16
 
@@ -31,7 +32,7 @@ def pools(program: Program) -> Pools | None:
     order = np.lexsort((scale, channels.partner, channels.owner))
     is_new = np.diff([scale[order], channels.partner[order], channels.owner[order]], prepend=-1).any(axis=0)
     size = int(is_new.sum())
-    if size > MAX_POOLS or (cells.family[scale[thinned]] != WINDOW).any():
+    if size > MAX_POOLS or (cells.family[scale[thinned]] != Family.WINDOW).any():
         return None
     members = Lists(start=starts(np.cumsum(is_new) - 1, size), items=order)
     first = order[is_new]

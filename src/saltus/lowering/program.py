@@ -8,26 +8,19 @@ import numpy as np
 
 from saltus.expr.graph import Call, Expr
 from saltus.jit.structs import Indices, Longs
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import CONDITION, ENVELOPE, HELD, INTEGRAL, STEP, WindowTable
-from saltus.kernels.core.tables import (
-    Actions,
-    Cells,
-    Channels,
-    Equations,
-    Excitation,
-    Formulas,
-    Lists,
-    Varying,
-)
-from saltus.kernels.core.tapes import Tapes
-from saltus.kernels.sde.state import Diffusions
+from saltus.kernels.state import tables
+from saltus.kernels.state.bounds import WindowTable
+from saltus.kernels.state.codes import WindowKind
+from saltus.kernels.state.dde import Tapes
+from saltus.kernels.state.sde import Diffusions
+from saltus.kernels.state.tables import Actions, Cells, Channels, Equations, Excitation, Formulas, Varying
 from saltus.lowering.equations.tapes import Records
 from saltus.lowering.graph.constants import Constants
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.jumps.hawkes import Hawkes
 from saltus.model.rules import Event, Rule
 from saltus.model.symbols import Symbol, element
+from saltus.numerics.containers.lists import Lists
 
 
 class Request(NamedTuple):
@@ -101,7 +94,9 @@ class Program:
         """Those whose cells are bounded in ball arithmetic."""
         kind, guarded = self.windows.kind, bool(self.equations.forced or self.equations.algebraic)
         return np.flatnonzero(
-            (kind == INTEGRAL) | ((kind == STEP) & guarded) | (self.windows.margins.lengths() > 0)
+            (kind == WindowKind.INTEGRAL)
+            | ((kind == WindowKind.ODE_STEP) & guarded)
+            | (self.windows.margins.lengths() > 0)
         )
 
     def held_slots(self) -> Indices:
@@ -122,7 +117,8 @@ class Program:
         """The families of the cells that windows enclose."""
         windows = self.windows
         enclosed = np.flatnonzero(
-            np.isin(windows.kind, (ENVELOPE, CONDITION, HELD)) & (windows.resolution == np.inf)
+            np.isin(windows.kind, (WindowKind.ENVELOPE, WindowKind.CONDITION, WindowKind.HELD))
+            & (windows.resolution == np.inf)
         )
         if self.diffusions.enclosed:
             enclosed = np.append(enclosed, self.diffusions.window)
@@ -137,11 +133,16 @@ class Program:
         """Whether a path calls an external function."""
         return any(getattr(kind, "function", None) for kind in self.families)
 
-    @cached_property
-    def has_contests(self) -> bool:
-        return bool((self.actions.flags & tables.CONTESTED).any())
+    @property
+    def has_hazards(self) -> bool:
+        """Whether the stepper integrates each varying rate."""
+        return self.request.integrated == "vr_frm" and self.varying.size > 0
 
     @cached_property
-    def is_involved(self) -> bool:
+    def has_ranked_events(self) -> bool:
+        return bool((self.actions.flags & tables.RANKED).any())
+
+    @cached_property
+    def needs_events(self) -> bool:
         """Whether anything happens but plain jumps."""
         return bool(self.actions.flags.any() or len(self.cells.eager.items))

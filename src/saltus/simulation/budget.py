@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.kernels.core.path import CALLING, FULL, PAUSED
+from saltus.kernels.state.codes import Status
 from saltus.lowering.program import Program
 from saltus.simulation.stall import Stall
 
@@ -27,9 +27,9 @@ class Pace:
         holder.work, start = self.work, time.perf_counter()
         with np.errstate(all="ignore"):  # for uncompiled kernels
             status = kernel(*arguments)
-        if status == PAUSED:
+        if status == Status.PAUSED:
             self._adapt(time.perf_counter() - start)
-        if status in (PAUSED, FULL, CALLING):
+        if status in (Status.PAUSED, Status.FULL, Status.CALLING):
             self.stall.watch(holder, *arguments[1:])
         return status
 

@@ -10,10 +10,9 @@ from saltus.errors import ModelError
 from saltus.expr.graph import Expr, t, walk
 from saltus.expr.transforms import times
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import OWN_BOUND
 from saltus.kernels.lanes import LANES
-from saltus.kernels.sde.state import BROWNIAN, GENERAL, GEOMETRIC, REVERTING
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Form, WindowKind
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.jumps.hawkes import recognise
 from saltus.lowering.lower import lower
@@ -24,17 +23,17 @@ from saltus.model.noise import SDE
 from saltus.model.rules import ODE, Algebraic, Jump, Rule, Term, combinations
 from saltus.model.symbols import Symbol
 from saltus.simulation.methods import ENGINES, automatic_method
+from saltus.simulation.parts.sde import obstacle_to_leaps
 from saltus.simulation.plan import lowered
-from saltus.simulation.sde import obstacle_to_leaps
 from saltus.simulation.steppers import automatic_stepper
 
 RULES_SHOWN = 200
 REACTIONS_SHOWN = 20
 FORMS = {
-    GENERAL: "steps of weak order 2",
-    BROWNIAN: "Brownian motion, exact",
-    GEOMETRIC: "geometric Brownian motion, exact",
-    REVERTING: "Ornstein-Uhlenbeck process, exact",
+    Form.GENERAL: "steps of weak order 2",
+    Form.BROWNIAN: "Brownian motion, exact",
+    Form.GEOMETRIC: "geometric Brownian motion, exact",
+    Form.REVERTING: "Ornstein-Uhlenbeck process, exact",
 }
 
 
@@ -142,7 +141,7 @@ def _treatment(model: Model, program: Program, jump: Jump, own: np.ndarray) -> l
         ]
     windows, window = program.windows, program.actions.window[thinned[0]]
     bound, source = "derived by interval arithmetic, over windows of time", "its formula can be bounded"
-    if jump.bound and windows.kind[window] == OWN_BOUND:
+    if jump.bound and windows.kind[window] == WindowKind.OWN_BOUND:
         bound = f"your own, {jump.bound.upper!r}, over windows of {jump.bound.window!r}"
         source = "you gave a bound"
     elif windows.resolution[window] < np.inf:

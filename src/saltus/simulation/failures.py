@@ -8,9 +8,9 @@ from saltus.errors import SimulationError
 from saltus.expr.axes import size
 from saltus.expr.graph import Expr, walk
 from saltus.expr.text import number
-from saltus.kernels.core import path as faults
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import NO_CHANNEL, OWN_BOUND, Path
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Fault, WindowKind
+from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.lowering.evaluate import GUARD_IT
 from saltus.lowering.program import Program
 from saltus.model.network import is_network, reaction
@@ -18,37 +18,38 @@ from saltus.model.rules import ODE, Event, Jump
 from saltus.model.symbols import Symbol, element
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 from saltus.numerics.arithmetic.maths import UNDECIDED
-from saltus.simulation import buffers, dde
+from saltus.simulation import buffers
+from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
 from saltus.simulation.thinner import raised
 from saltus.simulation.undecided import VALUES_SHOWN, state_of, trace, untraceable_mode
 from saltus.total_bound.failures import describe
 
-_EQUATION_FAULTS = {
-    faults.UNDEFINED: (
+_EQUATION_FAULTS: dict[int, tuple[str, str]] = {
+    Fault.UNDEFINED: (
         "A drift or diffusion is not finite",
         ": the solution blows up there, or has left their domain. Check that equation, and what is "
         "assigned to it. Under a root, write a product such as X * (1 - X), or np.maximum(..., 0).",
     ),
-    faults.VANISHING: (
+    Fault.VANISHING: (
         "The step vanished",
         ": the solution blows up or ends there, or its derivative is not finite, or the tolerances cannot be "
         "met. Check that equation, or stop the path earlier with an event. If you gave an atol and a "
         "variable was below it, its error may have grown since: leave atol out.",
     ),
-    faults.NOT_FINITE: (
+    Fault.NOT_FINITE: (
         "A derivative is not finite",
         ". Look in that equation for a division by zero or a logarithm of zero, and guard it with sl.where.",
     ),
-    faults.OVERFLOW: (
+    Fault.OVERFLOW: (
         "The solution overflows",
         ". Check that equation and what is assigned to it, or stop the path earlier with an event.",
     ),
-    faults.INCONSISTENT: (
+    Fault.INCONSISTENT: (
         "No solution of the algebraic equations was found",
         ". Check that they have one, and give their variables values near it.",
     ),
-    faults.SINGULAR: (
+    Fault.SINGULAR: (
         "The algebraic equations do not determine their variables",
         ": their Jacobian is singular or not finite there. Start from another guess, or if the system's "
         "index is above 1, differentiate the constraint.",
@@ -59,24 +60,24 @@ _EQUATION_FAULTS = {
 def failure(plan: Plan, path: Path, path_number: int) -> BaseException:
     """The exception for a path that has FAILED."""
     program, cause, time = plan.program, None, path.t
-    if path.fault < 0 or (path.fault == faults.RAISED and not path.x[tables.ALARM]):
+    if path.fault < 0 or (path.fault == Fault.RAISED and not path.x[tables.ALARM]):
         return _thinning_failure(plan, path, path_number)
-    if path.fault == faults.RAISED:
+    if path.fault == Fault.RAISED:
         leaf: Any = path.leaves[int(path.x[tables.ALARM]) - 1]
         cause = getattr(leaf.raised, "error", None)
         if cause is not None and not isinstance(cause, Exception):
             return cause
         what = f"The external function {leaf.name} raised {repr(cause) if cause else 'an exception'}"
         why = "."
-    elif path.fault == faults.SPENT and path.value:
+    elif path.fault == Fault.SPENT and path.value:
         what, why = buffers.explain(program, path)
     elif found := _undecided(plan, path):
         what, why = found
     elif path.fault in _EQUATION_FAULTS:
         what, why = _EQUATION_FAULTS[path.fault]
-        state = "too large for a float" if path.fault == faults.OVERFLOW else f"at {number(path.value)}"
+        state = "too large for a float" if path.fault == Fault.OVERFLOW else f"at {number(path.value)}"
         what = f"{what}, with {_name_of(program, path.slot, moving=True)} {state},"
-    elif path.fault in (faults.NEGATIVE_LAG, faults.FORGOTTEN):
+    elif path.fault in (Fault.NEGATIVE_LAG, Fault.FORGOTTEN):
         (what, why), time = dde.explain(program, path), path.limit
     else:
         what, why = _explain(plan, path)
@@ -103,7 +104,7 @@ def _undecided(plan: Plan, path: Path) -> tuple[str, str] | None:
 
 def _time_of(path: Path) -> float:
     """When the culprit was evaluated. A rate may have been looked at ahead of the path."""
-    return max(path.t, path.x[tables.TIME]) if path.fault == faults.BAD_RATE else path.t
+    return max(path.t, path.x[tables.TIME]) if path.fault == Fault.BAD_RATE else path.t
 
 
 def _suspects(plan: Plan, path: Path) -> tuple[str, list[Expr]]:
@@ -117,11 +118,11 @@ def _suspects(plan: Plan, path: Path) -> tuple[str, list[Expr]]:
         column = np.argmax(path.x[program.output_slots] == UNDECIDED)
         name, expr = program.request.save[ends.searchsorted(column, "right")]
         return f"the output {name!r}", [expr]
-    if program.rule[action] < 0 or path.fault in (faults.NEGATIVE_LAG, faults.FORGOTTEN):
+    if program.rule[action] < 0 or path.fault in (Fault.NEGATIVE_LAG, Fault.FORGOTTEN):
         return "", []
     (name, rule), place = program.rules[program.rule[action]], program.describe(action)
     if path.value != UNDECIDED:
-        is_rate = isinstance(rule, Jump) and path.fault == faults.BAD_RATE
+        is_rate = isinstance(rule, Jump) and path.fault == Fault.BAD_RATE
         return (f"the rate of {place}", [rule.rate]) if is_rate else (place, [*rule.expressions()])
     if (
         isinstance(rule, Event)
@@ -162,7 +163,7 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
         rule = reaction(rule, program.element[action])
     values = _values(program, path, action)
     match path.fault:
-        case faults.BAD_RATE:
+        case Fault.BAD_RATE:
             bound = program.actions.flags[action] & tables.THINNED and path.value < 0
             remedy = (
                 "A rate must be finite and not negative: correct it, or limit it with np.maximum or sl.where."
@@ -173,29 +174,29 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
                 "has a negative rate" if bound else f"has a rate of {value}",
                 f": {_rate(rule)}{values}. {remedy}",
             )
-        case faults.BAD_COUNT if isinstance(rule, Jump) and not rule.effect and path.value < 0:
+        case Fault.BAD_COUNT if isinstance(rule, Jump) and not rule.effect and path.value < 0:
             what = f"would take {_name_of(program, path.slot)} to {value}"
             now = f"{_name_of(program, path.slot)} is {number(path.x[path.slot])}"
             remedy = "Make the rate 0 without its reactants. Use k= for a rate per molecule."
             return what, f": it has {_rate(rule)} while {now}. {remedy}"
-        case faults.BAD_COUNT | faults.BAD_VALUE if np.isnan(path.value):
+        case Fault.BAD_COUNT | Fault.BAD_VALUE if np.isnan(path.value):
             remedy = "Check the new value, and the arguments and truncation of any draw in it."
             return f"would set {_name_of(program, path.slot)} to NaN", f"{values}. {remedy}"
-        case faults.BAD_VALUE:
+        case Fault.BAD_VALUE:
             remedy = "Keep its targets apart, or write the change with >>, whose terms add."
             return f"would give {_name_of(program, path.slot)} two different values", f"{values}. {remedy}"
-        case faults.BAD_COUNT:
+        case Fault.BAD_COUNT:
             remedy = (
                 f"A species is a whole count from 0 to {MAX_COUNT:.0f}: use np.rint, np.floor or np.maximum, "
                 "or sl.variables for a real quantity. In a model file, use floor or max."
             )
             return f"would set {_name_of(program, path.slot)} to {value}", f"{values}. {remedy}"
-        case faults.BAD_DELAY if np.isnan(path.value) and path.x[program.actions.delay[action]] >= 0:
+        case Fault.BAD_DELAY if np.isnan(path.value) and path.x[program.actions.delay[action]] >= 0:
             return "has a priority of NaN", f"{values}. A priority must be a number."
-        case faults.BAD_DELAY:
+        case Fault.BAD_DELAY:
             remedy = "A delay must be 0 or more. Truncate a draw to ensure it."
             return f"has a delay of {value}", f"{values}. {remedy}"
-        case faults.BAD_BOUND:
+        case Fault.BAD_BOUND:
             remedy = (
                 "A bound needs lower ≤ upper, a finite upper ≥ 0, and a window long enough to move the clock."
             )
@@ -203,19 +204,19 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
                 number, path.x[program.windows.own.row(program.actions.window[action])]
             )
             return f"has an invalid bound ({upper=!s}, {lower=!s}, {window=!s})", f"{values}. {remedy}"
-        case faults.BROKEN_BOUND:
+        case Fault.BROKEN_BOUND:
             is_lower = abs(path.value) < abs(path.limit)
             return (
                 f"broke its {'lower ' * int(is_lower)}bound of {number(path.limit)} with {value}",
                 f": {_rate(rule)}{values}. {_mend_bound(program, action, is_lower)}",
             )
-        case faults.ZENO:
+        case Fault.ZENO:
             remedy = (
                 "Infinitely many such changes would come in a finite time (Zeno behaviour, or sliding "
                 "along a switch). Stop the path there, or add a threshold or hysteresis."
             )
             return f"came again after only {path.value:.2g}", f"{values}. {remedy}"
-        case faults.SPENT:
+        case Fault.SPENT:
             return f"would exceed max_jumps={plan.max_jumps}", ". Raise max_jumps, or shorten the span."
     remedy = "Events are triggering each other without end: add a delay or once=True, or change a condition."
     return f"is part of a cascade of {value} events", f"{values}. {remedy}"
@@ -224,7 +225,7 @@ def _explain(plan: Plan, path: Path) -> tuple[str, str]:
 def _mend_bound(program: Program, action: int, is_lower: bool) -> str:
     """The remedy depends on where the bound came from: the user, samples, or interval arithmetic."""
     windows, window = program.windows, program.actions.window[action]
-    if windows.kind[window] == OWN_BOUND:
+    if windows.kind[window] == WindowKind.OWN_BOUND:
         change = "Reduce lower=" if is_lower else "Raise the upper bound"
         return f"{change} in its sl.Bound so that it holds throughout each window, or shorten window=."
     if windows.resolution[window] < np.inf:

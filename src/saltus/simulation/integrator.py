@@ -15,10 +15,10 @@ from saltus.expr.points import selected_positions
 from saltus.expr.selection import OFF_EDGE
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
-from saltus.kernels.core.path import CALLING, FAILED, FULL, PAUSED, REACHED, Path
 from saltus.kernels.dde.history import recall_now
 from saltus.kernels.driver import advance, begin
-from saltus.kernels.events.queue import REFRESH
+from saltus.kernels.state.codes import Status, Task
+from saltus.kernels.state.path import Path
 from saltus.lowering.evaluate import Evaluator
 from saltus.lowering.jumps.hawkes import can_branch
 from saltus.lowering.program import Request
@@ -26,13 +26,14 @@ from saltus.model.model import Model
 from saltus.model.rules import Rule, base
 from saltus.model.symbols import Symbol
 from saltus.numerics.random.stream import seed_stream
-from saltus.simulation import dde, options
+from saltus.simulation import options
 from saltus.simulation.budget import Pace
 from saltus.simulation.buffers import make_room
 from saltus.simulation.callbacks import Callback, listed
 from saltus.simulation.failures import failure
-from saltus.simulation.ode import RTOL, Stepping
+from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
+from saltus.simulation.tolerances import RTOL, Stepping
 
 EVALUATORS_KEPT = 256
 
@@ -143,16 +144,20 @@ class Integrator:
             raise SimulationError(self._error)
         state, kernel = self._state, bind(advance)
         state.until, state.stepping, start = self._plan.just_after(until, pausing=True), stepping, state.t
-        while (status := self._pace.run(state, kernel, state)) in (PAUSED, FULL, CALLING):
-            if status == FULL:
+        while (status := self._pace.run(state, kernel, state)) in (
+            Status.PAUSED,
+            Status.FULL,
+            Status.CALLING,
+        ):
+            if status == Status.FULL:
                 make_room(state, self._plan.program)
-            elif status == CALLING:
+            elif status == Status.CALLING:
                 self.call_back()
             elif self._plan.is_idle(state):
                 return False
-        if status == FAILED:
+        if status == Status.FAILED:
             raise failure(self._plan, state, self.path)
-        if status == REACHED:
+        if status == Status.REACHED:
             state.t = until if until < np.inf else max(state.t_moved, start)
         return True
 
@@ -268,7 +273,7 @@ class Integrator:
 
     def _refresh(self) -> None:
         with np.errstate(all="ignore"):
-            self._state.keep_agenda(self._state, REFRESH)
+            self._state.events.serve(self._state, Task.REFRESH)
         if not self._busy:
             self.advance(self.t)
 

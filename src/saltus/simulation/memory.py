@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from saltus.errors import ModelError
 
@@ -83,3 +85,7 @@ def _text(file: Path) -> str:
         return file.read_text(errors="surrogateescape").strip()
     except OSError:
         return ""
+
+
+def doubled(array: Any) -> Any:
+    return np.resize(array, 2 * len(array))

@@ -9,12 +9,13 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.jit.native import bind
 from saltus.kernels.core.actions import perform
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import GIVEN, READ, SPECIES
 from saltus.kernels.leaping import poisson
 from saltus.kernels.ode import STEPPERS
 from saltus.kernels.ssa import AGGREGATORS, hawkes, pooled
 from saltus.kernels.ssa.sites import by_owner
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import READ, SPECIES
 from saltus.lowering.derived import per_program
 from saltus.lowering.pools import MAX_POOLS, pools
 from saltus.lowering.program import Program
@@ -81,8 +82,8 @@ def _pooled(plan: "Plan") -> pooled.Pooled:
 
 def _link_pooled(plan: "Plan", path: Path) -> None:
     path.jump = bind(pooled.jump)
-    if path.involved:
-        path.windows.pooled = 1
+    if path.has_events:
+        path.bounds.pooled = 1
 
 
 @per_program
@@ -92,7 +93,7 @@ def _is_large_and_local(program: Program) -> bool:
     if channels.size < MIN_SITES:
         return False
     site, _, readers = by_owner(cells, channels)
-    owned, busy = np.bincount(site), (cells.flags & SPECIES > 0) | (cells.family != GIVEN)
+    owned, busy = np.bincount(site), (cells.flags & SPECIES > 0) | (cells.family != Family.GIVEN)
     busy[actions.targets.items[: actions.targets.start[channels.size]]] = True
     crowd = max(owned.max(), readers.lengths()[busy].max(initial=0))
     if np.count_nonzero(owned) < MIN_SITES or crowd > MAX_LOCAL:

@@ -11,13 +11,11 @@ from saltus.codegen.functions import enclosure, leaves
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.batch import IDLE
-from saltus.kernels.bounds.windows import accept, renew
-from saltus.kernels.core import tables
 from saltus.kernels.core.actions import SPENT_EPOCH
-from saltus.kernels.core.dense import TINY
-from saltus.kernels.core.path import CONDITION, ENVELOPE, NOISE_STEP, STEP, Output, Path
-from saltus.kernels.events.priorities import contest
-from saltus.kernels.events.queue import TICK_ROUNDING, keep_agenda, listed_rounding
+from saltus.kernels.events.queue import TICK_ROUNDING, listed_rounding
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family, WindowKind
+from saltus.kernels.state.path import Output, Path
 from saltus.lowering.jumps.hawkes import can_branch, recognise
 from saltus.lowering.jumps.timed import END_TIME
 from saltus.lowering.lower import lower
@@ -26,11 +24,11 @@ from saltus.methods import Thinning
 from saltus.model.model import Model
 from saltus.model.rules import finite_times
 from saltus.numerics.random.stream import Stream
-from saltus.simulation import dde, options, sde, steppers
-from saltus.simulation import variable_rate as integration
-from saltus.simulation.buffers import involve
+from saltus.simulation import options
 from saltus.simulation.methods import ENGINES, named, resolved
-from saltus.simulation.ode import Stepping
+from saltus.simulation.parts import dde, integral, parts_of
+from saltus.simulation.parts.contract import Setup
+from saltus.simulation.tolerances import Stepping
 
 EXACT_TIME = 2.0**-10  # multiples of it add up without rounding
 
@@ -76,7 +74,7 @@ class Plan:
         method, method_options = named(method)
         request = request._replace(
             thinned=not isinstance(method_options, Thinning),
-            integrated=integration.chosen(variable_rate, method),
+            integrated=integral.chosen(variable_rate, method),
         )
         listed = finite_times(tstops, "tstops")
         stops = np.append(np.unique(listed) if len(listed) else listed, np.inf)
@@ -129,10 +127,10 @@ class Plan:
             formulas=program.formulas,
             aggregator=ENGINES[self.method].state(self),
         )
-        if stepping or program.request.everything or program.request.record or program.is_involved:
-            involve(path, program, self.stepping, self.stops)
-        if program.diffusions.size:
-            sde.attach(path, program, self.method, self.t0, self.stepping.least_atol(TINY))
+        request = program.request
+        path.has_events = bool(stepping or request.everything or request.record or program.needs_events)
+        for part in parts_of(path, program):
+            part.attach(path, Setup(program, self.stepping, self.t0, self.stops, self.method))
         return self.linked(path)
 
     def linked(self, path: Path) -> Path:
@@ -140,21 +138,10 @@ class Plan:
         engine = ENGINES[self.method]
         engine.link(self, path)
         path.leaves, path.enclose = leaves(self.program), enclosure(self.program, engine.encloses)
-        if path.involved:
-            path.perform, path.keep_agenda = bind(engine.perform), bind(keep_agenda)
-        if self.program.has_contests:
-            path.contest = bind(contest)
-        if self.program.windows.size:
-            path.renew = bind(renew)
-        if (self.program.actions.flags & tables.THINNED).any():
-            path.accept = bind(accept)
-        if self.program.diffusions.size:
-            sde.link(path, self.program)
-        if self.program.equations.size:
-            steppers.link(path, self.program)
-        integration.link(path, self.program)
-        if self.program.tapes:
-            dde.link(path, self.program)
+        if path.has_events:
+            path.events.perform = bind(engine.perform)
+        for part in parts_of(path, self.program):
+            part.link(path, self.program)
         return path
 
     def is_idle(self, path: Path) -> bool:
@@ -167,16 +154,20 @@ class Plan:
             or min(path.t_next, path.due, path.output.times[path.output.row]) < np.inf
         ):
             return False
-        watchers = program.cells.serves[program.cells.family == tables.TRIGGER]
+        watchers = program.cells.serves[program.cells.family == Family.TRIGGER]
         runs = program.actions.later[watchers]
         heeded = (program.actions.flags[runs] & tables.SILENT == 0) & (
-            path.agenda.epochs[runs - program.channels.size] != SPENT_EPOCH
+            path.events.epochs[runs - program.channels.size] != SPENT_EPOCH
         )
         # No jump is pending under an envelope that is not zero, so what multiplies it is.
-        is_quiet = (windows.kind == ENVELOPE) & (path.x[windows.cell] != 0)
+        is_quiet = (windows.kind == WindowKind.ENVELOPE) & (path.x[windows.cell] != 0)
         return (
-            not (heeded.any() and CONDITION in windows.kind)
-            and (is_quiet | np.isin(windows.kind, (STEP, NOISE_STEP)) | (windows.trigger >= 0)).all()
+            not (heeded.any() and WindowKind.CONDITION in windows.kind)
+            and (
+                is_quiet
+                | np.isin(windows.kind, (WindowKind.ODE_STEP, WindowKind.SDE_STEP))
+                | (windows.trigger >= 0)
+            ).all()
         )
 
     def just_after(self, times: Any, pausing: bool = False) -> Any:

@@ -13,9 +13,10 @@ import numpy as np
 
 from saltus.kernels import lanes as rows
 from saltus.kernels.batch import IDLE, Batch
-from saltus.kernels.core.path import CONDITION, NOISE_STEP, STEP, Path
-from saltus.kernels.core.tables import SILENT, START
 from saltus.kernels.lanes import Lanes
+from saltus.kernels.state.codes import WindowKind
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import SILENT, START
 from saltus.lowering.program import Program
 
 # All in seconds of running.
@@ -119,11 +120,15 @@ def _next_action(path: Path) -> int:
     if not min(path.due, path.expiry) < (path.t_next if path.pending else np.inf):
         return int(path.channel) if 0 <= path.channel < path.channels.size else UNKNOWN
     if path.due < path.expiry:
-        action = int(path.agenda.action[path.agenda.heap.items[0]])
+        action = int(path.events.action[path.events.heap.items[0]])
         return EQUATIONS if path.actions.flags[action] & SILENT else action
-    table, window = path.windows.table, path.windows.heap.items[0]
-    if table.kind[window] in (STEP, NOISE_STEP) or table.moving[window] or table.noisy[window]:
+    table, window = path.bounds.table, path.bounds.heap.items[0]
+    if (
+        table.kind[window] in (WindowKind.ODE_STEP, WindowKind.SDE_STEP)
+        or table.moving[window]
+        or table.noisy[window]
+    ):
         return EQUATIONS
-    if table.kind[window] == CONDITION:
+    if table.kind[window] == WindowKind.CONDITION:
         return int(path.cells.serves[path.cells.followers.row(table.cell[window])[0]])
     return int(next(iter(table.channels.row(window)), UNKNOWN))

@@ -10,11 +10,11 @@ from saltus.codegen.stages import stages, stages_leaf
 from saltus.codegen.taylor import Unsuitable, series
 from saltus.errors import ModelError
 from saltus.jit.native import bind
-from saltus.kernels.core.path import Floors, Path
-from saltus.kernels.dde.delayed import remembering_step
 from saltus.kernels.ode import STEPPERS, TABLEAUS, collocation, radau, rounding, switching, taylor
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL, linear
-from saltus.kernels.ode.switching import AUTOMATIC, IMPLICIT, READY, REFUSED, WANTED, Choice
+from saltus.kernels.ode.switching import Choice, Scheme, Supply
+from saltus.kernels.state.ode import Floors, Rounding
+from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program
 
@@ -34,13 +34,13 @@ def automatic_stepper(program: Program) -> tuple[tuple[str, ...], str]:
 
 def build(program: Program, name: str) -> Choice:
     allowed = automatic_stepper(program)[0] if name == "auto" else (name,)
-    setting = STEPPERS[allowed[0]] if len(allowed) == 1 else AUTOMATIC
-    if program.equations.algebraic and setting != IMPLICIT:
+    setting = STEPPERS[allowed[0]] if len(allowed) == 1 else Scheme.AUTOMATIC
+    if program.equations.algebraic and setting != Scheme.IMPLICIT:
         raise ModelError(f'stepper={name!r} cannot solve an algebraic equation. Use "auto" or "radau".')
     slopes = np.zeros(max(tableau.stages for tableau in TABLEAUS) * program.equations.size)
     state = Choice(setting=setting, tableaus=TABLEAUS, k=slopes, direction=np.zeros(program.equations.size))
-    if setting == IMPLICIT:
-        state.supply = WANTED
+    if setting == Scheme.IMPLICIT:
+        state.supply = Supply.WANTED
     if "taylor" in allowed:
         if isinstance(found := _series(program), Unsuitable):
             raise ModelError(f'stepper="taylor" cannot solve these equations, since {found}. Use "auto".')
@@ -55,30 +55,28 @@ def degree(state: Choice) -> int:
 
 def link(path: Path, program: Program) -> None:
     """Give a path its functions, and the implicit method if it has asked for that."""
-    if (floors := path.motion.floors).wanted:
+    if (floors := path.ode.floors).wanted:
         _link_rounding(floors, program)
     if program.request.precise:
-        path.step = collocation.step
+        path.ode.step = collocation.step
         return
-    state, path.step = path.motion.stepper, bind(switching.step)
-    if program.tapes and program.tapes.columns:
-        path.plain_step, path.step = path.step, bind(remembering_step)
+    state, path.ode.step = path.ode.stepper, bind(switching.step)
     if state.expands:
         state.series.leaf = _series(program).leaf
-    if state.supply not in (WANTED, READY):
+    if state.supply not in (Supply.WANTED, Supply.READY):
         return
     try:
         with _lock:
             table, leaf, for_stages = _implicit(program)
     except ModelError:
-        if state.setting == IMPLICIT:
+        if state.setting == Scheme.IMPLICIT:
             raise
-        state.supply = REFUSED
+        state.supply = Supply.REFUSED
         return
-    if state.supply == WANTED:
+    if state.supply == Supply.WANTED:
         state.implicit = radau.radau(linear(table, program.cells), stages(program), program.equations.size)
     state.implicit.system.leaf, state.implicit.stages.leaf = leaf, for_stages
-    state.implicit_attempt, state.supply = bind(radau.attempt), READY
+    state.implicit_attempt, state.supply = bind(radau.attempt), Supply.READY
 
 
 def _link_rounding(floors: Floors, program: Program) -> None:
@@ -88,7 +86,7 @@ def _link_rounding(floors: Floors, program: Program) -> None:
             np.zeros(program.cells.size),
             np.zeros(FIRST_PARTIAL + len(program.cells.inputs.items)),
         )
-        floors.rounding = rounding.Rounding(sizes=sizes, partials=partials, formulas=formulas)
+        floors.rounding = Rounding(sizes=sizes, partials=partials, formulas=formulas)
     floors.rounding.leaf, floors.measure = leaf, bind(rounding.measure)
 
 

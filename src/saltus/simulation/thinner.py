@@ -9,10 +9,11 @@ import numpy as np
 from saltus.expr.axes import size
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
-from saltus.kernels.core.path import RAISED, Path
-from saltus.kernels.core.tables import FIRST_SPECIES
 from saltus.kernels.ssa.thinner import STEADY, Thinner, draw, evaluate, jump
 from saltus.kernels.ssa.total_bound import CALL_FAILED, READY, TotalBound
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import FIRST_SPECIES
 from saltus.lowering.program import Program
 from saltus.methods import Thinning
 from saltus.model.model import Model
@@ -104,4 +105,4 @@ class PythonCall:
             except GeneratorExit:
                 return
             except BaseException as error:
-                self.error, path.fault = error, RAISED
+                self.error, path.fault = error, Fault.RAISED

@@ -11,8 +11,9 @@ from saltus.expr.graph import Expr, apply, walk
 from saltus.expr.switches import STEPWISE
 from saltus.expr.text import number
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import Path
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
 from saltus.lowering.evaluate import GUARD_IT, Evaluator
 from saltus.lowering.graph.lags import READS
 from saltus.model.symbols import Symbol, element
@@ -26,12 +27,12 @@ VALUES_SHOWN = 8
 def state_of(plan: Plan, path: Path, is_stepping: bool) -> Reals:
     """The slots, with each stepped variable as it was last read, or as the step that failed found it."""
     program, x = plan.program, path.x.copy()
-    read = np.flatnonzero(np.isin(program.cells.family, (tables.DENSE, tables.NOISY)))
+    read = np.flatnonzero(np.isin(program.cells.family, (Family.DENSE, Family.NOISY)))
     x[program.cells.inputs.items[program.cells.inputs.start[read]]] = x[read]
     if is_stepping and program.equations.size:
-        x[program.equations.anchor] = path.motion.y
+        x[program.equations.anchor] = path.ode.y
     if is_stepping and program.diffusions.size:
-        x[program.diffusions.anchor] = path.noise.y
+        x[program.diffusions.anchor] = path.sde.y
     return x
 
 

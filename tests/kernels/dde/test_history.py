@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 from support import assert_distribution, assert_mean
 
 import saltus as sl
-from saltus.simulation.variable_rate import INTEGRATORS
+from saltus.simulation.parts.integral import INTEGRATORS
 
 VARIABLE_RATES = ["auto", "thinning", *INTEGRATORS]
 
@@ -50,7 +50,7 @@ def test_any_constant_delay_gives_the_exact_series(delay, rate):
 def test_a_short_delay_does_not_limit_the_step():
     integrator = sl.Integrator(growth(1e-6))
     integrator.advance(4)
-    assert integrator._state.motion.steps < 200
+    assert integrator._state.ode.steps < 200
 
 
 def test_no_delay_is_an_ordinary_equation():
@@ -228,10 +228,10 @@ def test_what_an_integrator_assigns_is_read_one_delay_later():
 def test_memory_is_bounded_by_the_longest_lag():
     integrator = sl.Integrator(mixed(), seed=1)
     integrator.advance(100)
-    size = integrator._state.history.values.size
+    size = integrator._state.dde.values.size
     integrator.advance(2000)
-    assert integrator._state.history.values.size <= 2 * size
-    assert integrator._state.history.end[0] > 100 * integrator._state.history.room[0]
+    assert integrator._state.dde.values.size <= 2 * size
+    assert integrator._state.dde.end[0] > 100 * integrator._state.dde.room[0]
 
 
 @pytest.mark.parametrize("longest", [None, 2.0])
@@ -241,7 +241,7 @@ def test_a_varying_lag_keeps_everything_unless_it_is_bounded(longest):
     integrator = sl.Integrator(sl.Model(sl.Event(every=1, effect={x: x + 1})).with_outputs({"then": lag}))
     integrator.advance(1000)
     assert integrator["then"] == np.floor(1000 - 1 - np.sin(1000))
-    assert (integrator._state.history.room[1] > 1000) == (longest is None)
+    assert (integrator._state.dde.room[1] > 1000) == (longest is None)
 
 
 def test_a_lag_that_outgrows_the_kept_past_is_an_error():

@@ -51,7 +51,7 @@ def errors_of_one_step(stepper, length):
     model = sl.Model(sl.ODE(x, -speed * y), sl.ODE(y, speed * x))
     path = sl.Integrator(model, stepper=stepper, rtol=1e3, atol=1e3, max_step=length)
     path.advance(10 * length)
-    motion, theta = path._state.motion, np.linspace(0, 1, 41)
+    motion, theta = path._state.ode, np.linspace(0, 1, 41)
     assert motion.length == pytest.approx(length)
     start, found = (
         motion.y @ [1, 1j],
@@ -168,7 +168,7 @@ def test_stages_give_the_same_bits_together_as_one_by_one(monkeypatch):
         flow = feed - 1e4 * x / (2 + x) * x.sum() + x.roll(site=1) ** 2
         path = sl.Integrator(sl.Model(sl.ODE(x, flow), sl.Jump(0 >> feed, rate=3)), seed=1, stepper="radau")
         path.advance(4)
-        return path._state.motion.stepper.implicit.stages.together, path["x"].values.tolist()
+        return path._state.ode.stepper.implicit.stages.together, path["x"].values.tolist()
 
     together, values = solved()
     monkeypatch.setattr(stages, "MAX_STEPS", 0)

@@ -64,7 +64,7 @@ def test_the_guard_leaves_a_stiff_equation_its_long_steps():
     )
     path.advance(10)
     assert path["w"] == pytest.approx(np.exp(-(np.tanh(10) ** 2)), 1e-7)
-    assert path._state.motion.steps < 150
+    assert path._state.ode.steps < 150
 
 
 GATES = [

@@ -10,7 +10,7 @@ import xarray as xr
 import saltus as sl
 from saltus import t
 from saltus.codegen import elimination, taylor
-from saltus.kernels.ode.switching import ABSENT, EIGHTH, FIFTH, IMPLICIT, REFUSED
+from saltus.kernels.ode.switching import Scheme, Supply
 
 x, y = sl.variables(x=1.0, y=0.0)
 rate = sl.parameters(rate=1e5)
@@ -21,25 +21,25 @@ KICKED = RELAXING.with_rules(sl.Jump({x: x + 1}, rate=1 + x * x))
 def advanced(model, time, **options):
     path = sl.Integrator(model, seed=1, **options)
     path.advance(time)
-    return path, path._state.motion
+    return path, path._state.ode
 
 
-@pytest.mark.parametrize(("kicks", "method"), [(0, EIGHTH), (200, FIFTH)])
+@pytest.mark.parametrize(("kicks", "method"), [(0, Scheme.EIGHTH), (200, Scheme.FIFTH)])
 def test_the_order_follows_how_often_steps_are_cut(kicks, method, monkeypatch):
     monkeypatch.setattr(taylor, "MAX_STEPS", 0)
     _, motion = advanced(sl.Model(sl.ODE(x, y), sl.ODE(y, -x), sl.Jump({y: -y}, rate=kicks)), 500)
-    assert (motion.stepper.method, motion.stepper.supply) == (method, ABSENT)
+    assert (motion.stepper.method, motion.stepper.supply) == (method, Supply.ABSENT)
 
 
 def test_it_switches_both_ways_and_back():
     path, motion = advanced(RELAXING, 5)
-    assert motion.stepper.method == IMPLICIT
+    assert motion.stepper.method == Scheme.IMPLICIT
     path["rate"] = 1
     path.advance(60)
-    assert motion.stepper.method != IMPLICIT
+    assert motion.stepper.method != Scheme.IMPLICIT
     path["rate"] = 1e7
     path.advance(90)
-    assert motion.stepper.method == IMPLICIT
+    assert motion.stepper.method == Scheme.IMPLICIT
     assert motion.steps < 600
 
 
@@ -76,7 +76,7 @@ def test_it_stays_explicit_where_the_matrix_would_be_too_large(monkeypatch):
     monkeypatch.setattr(elimination, "MAX_FILL", 0)
     model = sl.Model(sl.ODE(x, -1e3 * (x - np.cos(t)) - np.sin(t)))
     path, motion = advanced(model, 5)
-    assert motion.stepper.supply == REFUSED
+    assert motion.stepper.supply == Supply.REFUSED
     assert path["x"] == pytest.approx(np.cos(5), abs=1e-7)
     with pytest.raises(sl.ModelError, match="so densely"):
         advanced(model, 5, stepper="radau")

@@ -8,7 +8,7 @@ from saltus.expr.graph import apply
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.switches import STEPWISE
 from saltus.jit.native import uncompiled
-from saltus.kernels.ode.switching import SERIES
+from saltus.kernels.ode.switching import Scheme
 
 u, w = sl.variables(u=0.0, w=0.0)
 WITHOUT_SERIES = {"gamma", "gammaln", "choose", "relax"}  # the last only where its rate of decay moves
@@ -17,7 +17,7 @@ WITHOUT_SERIES = {"gamma", "gammaln", "choose", "relax"}  # the last only where 
 def advanced(time, *rules, stepper="taylor", **options):
     path = sl.Integrator(sl.Model(*rules), seed=1, stepper=stepper, **options)
     path.advance(time)
-    return path, path._state.motion
+    return path, path._state.ode
 
 
 @pytest.mark.parametrize("op", sorted(PRIMITIVES.keys() - STEPWISE - WITHOUT_SERIES))
@@ -32,7 +32,7 @@ def test_every_primitive_has_its_series(op):
         path, motion = advanced(1, sl.ODE(u, 1), sl.ODE(w, apply(op, *arguments(u))), rtol=1e-12, atol=1e-12)
     exact = quad(lambda time: PRIMITIVES[op].numpy(*arguments(time)), 0, 1, epsabs=1e-13)[0]
     assert path["w"] == pytest.approx(exact, abs=1e-11)
-    assert motion.stepper.method == SERIES
+    assert motion.stepper.method == Scheme.SERIES
     assert motion.evaluations < 25
 
 

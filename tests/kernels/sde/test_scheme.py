@@ -10,7 +10,7 @@ from support import assert_distribution, assert_fraction, assert_mean, assert_va
 
 import saltus as sl
 from saltus.kernels.sde import scheme, step, values, wiener
-from saltus.simulation import sde
+from saltus.simulation.parts import sde
 
 X, Y = sl.variables(X=0.0, Y=1.0)
 C = sl.species(C=0)
@@ -47,7 +47,7 @@ def crossed_moments(time):
 def moments_of_a_step(rules, powers, length):
     """By quadrature over the step's normals and signs, so with no sampling error."""
     path = sl.Integrator(sl.Model(rules).with_values(X=0.7), max_step=length, seed=1)._state
-    table, total = path.noise.table, 0
+    table, total = path.sde.table, 0
     for nodes in itertools.product(range(len(NODES)), repeat=table.size):
         for signs in itertools.product((0.0, 1.0), repeat=table.size):
             path.x[table.since] = path.t
@@ -56,9 +56,9 @@ def moments_of_a_step(rules, powers, length):
                 patch.object(scheme, "uniform", side_effect=signs),
                 np.errstate(all="ignore"),
             ):
-                step.step_generally(path, path.noise)
-            assert path.noise.length == length
-            ends = np.array([values.position(path.noise, i, 1.0) for i in range(table.size)])
+                step.step_generally(path, path.sde)
+            assert path.sde.length == length
+            ends = np.array([values.position(path.sde, i, 1.0) for i in range(table.size)])
             total += WEIGHTS[list(nodes)].prod() / 2**table.size * (ends**powers).prod(axis=1)
     return total
 
@@ -180,7 +180,7 @@ def test_a_vanishing_variance_does_not_stall_the_price():
     for path in range(10):
         it = sl.Integrator(sl.Model(heston()), seed=1, path=path)
         it.advance(1)
-        assert it._state.x[it._state.windows.table.cell[0]] < 3000  # steps
+        assert it._state.x[it._state.bounds.table.cell[0]] < 3000  # steps
 
 
 def test_hestons_call_has_its_price():

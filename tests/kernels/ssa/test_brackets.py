@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import SPECIES, Cells, Lists
 from saltus.kernels.ssa.brackets import (
     BOUNDS_PER_TRIAL,
     brackets,
@@ -11,6 +9,9 @@ from saltus.kernels.ssa.brackets import (
     open_brackets,
     tightened,
 )
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import SPECIES, Cells
+from saltus.numerics.containers.lists import Lists
 
 COUNT, REAL, UNREAD = range(3)
 

@@ -13,7 +13,7 @@ from support import assert_distribution, assert_mean, every_method, normal_densi
 import saltus as sl
 from saltus import t
 from saltus.kernels.bounds.interpolation_error import NODES
-from saltus.simulation.variable_rate import INTEGRATORS
+from saltus.simulation.parts.integral import INTEGRATORS
 
 every_integrator = pytest.mark.parametrize("variable_rate", INTEGRATORS)
 THRESHOLDS = np.random.default_rng(1).exponential(size=40)
@@ -254,4 +254,4 @@ def test_the_guard_does_not_throttle_a_stiff_forced_equation():
     integrator = sl.Integrator(sl.Model(sl.ODE(u, -1e8 * (u - np.sin(t)))), 0, 10, stepper="radau")
     integrator.advance(10)
     assert integrator["u"] == pytest.approx(np.sin(10), abs=1e-6)
-    assert integrator._state.motion.steps < 1000
+    assert integrator._state.ode.steps < 1000

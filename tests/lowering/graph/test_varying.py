@@ -1,7 +1,7 @@
 import numpy as np
 
 import saltus as sl
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
 from saltus.lowering.lower import lower
 from saltus.lowering.program import Request
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from support import assert_distribution, assert_frequencies
 
-from saltus.kernels.core.path import NO_CHANNEL
+from saltus.kernels.state.path import NO_CHANNEL
 from saltus.numerics.containers import composition_rejection as groups
 from saltus.numerics.containers import linear_search as row
 from saltus.numerics.random.stream import Stream, seed_stream

@@ -11,7 +11,7 @@ from saltus.ensemble.backends.threads import Ensemble
 from saltus.ensemble.blocks import Block
 from saltus.ensemble.results.firings import firing_rows
 from saltus.ensemble.study import PER_PATH, Outcome, Study
-from saltus.simulation import variable_rate
+from saltus.simulation.parts import integral as variable_rate
 
 DEVICES = {"cpu": Ensemble, "cuda": CudaEnsemble}
 _preparing = threading.Lock()  # so that threads do not each build what a Program keeps for all

@@ -13,8 +13,8 @@ from saltus.errors import ModelError
 from saltus.expr.graph import Call, walk
 from saltus.jit.native import uncompiled
 from saltus.kernels.batch import Batch
-from saltus.kernels.core import tables
 from saltus.kernels.ode.collocation import Collocation
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.constants import Constants
 from saltus.lowering.graph.formulas import statements
 from saltus.model.rules import ODE, Event, Jump
@@ -45,7 +45,7 @@ def make_precise(batch: Batch, plan: Plan) -> None:
     _derive(program.constants, path.initial)
     if not program.windows.size:
         return
-    motion, size = path.motion, program.equations.size
+    motion, size = path.ode, program.equations.size
     nodes = max(int(-NODES_PER_DIGIT * np.log10(float(motion.least_rtol))), FEWEST_NODES)
     if size:
         motion.stepper, motion.floors.unit = _collocation(nodes, size), +mp.eps * 2**GUARD_BITS
@@ -62,7 +62,7 @@ def _derive(constants: Constants, x: Any) -> None:
             continue
         rows = np.split(block.inputs.ravel(), np.cumsum(block.row_lengths())[:-1])
         for cell, inputs in enumerate(rows, block.first):
-            if block.kind == tables.SUM:
+            if block.kind == Family.SUM:
                 x[cell] = sum(x[weight] * x[term] for weight, term in inputs.reshape(-1, 2))
             elif not isinstance(block.kind, Call):
                 scope = {"x": x, "inputs": inputs, "at": 0, "m": maths}

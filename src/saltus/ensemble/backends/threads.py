@@ -15,17 +15,19 @@ from saltus.errors import SimulationError
 from saltus.jit.native import bind
 from saltus.jit.structs import Longs, Reals
 from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
-from saltus.kernels.core.path import CALLING, FAILED, FULL, HUNGRY, PAUSED, RAISED, REACHED, Path
 from saltus.kernels.lanes import LANES, Lanes, run_lanes
+from saltus.kernels.state.codes import Fault, Status
+from saltus.kernels.state.path import Path
 from saltus.lowering.derived import is_made
 from saltus.lowering.sweeps import Points
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL, Pace
-from saltus.simulation.buffers import FIRST_ROWS, make_room
+from saltus.simulation.buffers import make_room
 from saltus.simulation.callbacks import Callback
 from saltus.simulation.failures import failure
 from saltus.simulation.integrator import Integrator
 from saltus.simulation.memory import require_memory
+from saltus.simulation.parts.events import FIRST_ROWS
 from saltus.simulation.plan import Plan
 
 MIN_LANES = 4  # paths a worker, below which compiling a leaf for lanes does not pay
@@ -126,7 +128,7 @@ class Ensemble:
 
     def fail(self, path: Path) -> None:
         number, self.failed[path.index] = int(self.numbers[path.index]), 1
-        if self.go_on and path.fault != RAISED:
+        if self.go_on and path.fault != Fault.RAISED:
             return
         error = failure(self.plan_of(path), path, number)
         if not isinstance(error, SimulationError):
@@ -196,19 +198,19 @@ class Worker:
         while not ensemble.cancelled:
             status = pace.run(batch, *self.call)
             path = self.paths[batch.caller]
-            if status == HUNGRY:
+            if status == Status.DRAINED:
                 if batch.last:
                     return
                 ensemble.share(batch)
-            elif status == PAUSED and self._may_widen and self._lanes_pay(path):
+            elif status == Status.PAUSED and self._may_widen and self._lanes_pay(path):
                 self._widen()
-            elif status == PAUSED and ensemble.plan.is_idle(path):
-                report(batch, path, REACHED)
-            elif status == FULL:
+            elif status == Status.PAUSED and ensemble.plan.is_idle(path):
+                report(batch, path, Status.REACHED)
+            elif status == Status.FULL:
                 make_room(path, ensemble.plan.program)
-            elif status == CALLING:
+            elif status == Status.CALLING:
                 self._watch(path).call_back()
-            elif status == FAILED:
+            elif status == Status.FAILED:
                 ensemble.fail(path)
                 report(batch, path, status)
             if ensemble.error:

@@ -17,7 +17,7 @@ from saltus.expr.axes import storable
 from saltus.expr.points import at_flat
 from saltus.jit.structs import Longs, Reals
 from saltus.kernels.core.actions import LOG_HEAD
-from saltus.kernels.core.path import Path
+from saltus.kernels.state.path import Path
 from saltus.lowering.program import Program
 from saltus.model.symbols import claim
 from saltus.simulation.options import MAX_NAME_BYTES
@@ -32,7 +32,7 @@ def firing_rows(
     program: Program, paths: list[Path], numbers: Longs, per_point: int, first_point: int
 ) -> Reals:
     """A row for each firing, in order of time on each path. PATH holds the bits of a whole number."""
-    logs = [path.log for path in paths]
+    logs = [path.events.log for path in paths]
     rows = np.concatenate([log.values[: log.row * log.width].reshape(-1, log.width) for log in logs])
     index, actions = rows[:, 0].astype(int), rows[:, 2].astype(int)
     point, path = first_point + index // per_point, numbers[index].view(float)

@@ -16,7 +16,7 @@ from saltus.ensemble.results.work import work_attrs
 from saltus.ensemble.study import PER_PATH, Outcome, Study
 from saltus.expr.axes import merge, size, storable
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
 from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
 from saltus.simulation.memory import require_memory
 from saltus.simulation.plan import Plan

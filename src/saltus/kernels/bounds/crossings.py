@@ -11,9 +11,10 @@ from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose, reach, value_at
 from saltus.kernels.bounds.hysteresis import is_lost_in_rounding, just_past, trusted_truth
 from saltus.kernels.core.actions import SPENT_EPOCH
-from saltus.kernels.core.path import ZENO, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import LAST_TIME, START
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import LAST_TIME, START
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.arithmetic.maths import before
 
@@ -33,26 +34,26 @@ LEAST_REST, MOST_REST, CHATTER = 2.0**-52, 2.0**-24, 64.0
 @inline
 def truth(path: Path, window: int) -> tuple[float, float]:
     """A condition's value now, and a time before which it does not change."""
-    windows = path.windows
+    bounds = path.bounds
     value = value_at(path, window, path.t)
-    run = path.actions.later[windows.table.trigger[window]] if windows.table.private[window] else 0
-    if windows.table.private[window] and path.agenda.epochs[run - path.channels.size] == SPENT_EPOCH:
+    run = path.actions.later[bounds.table.trigger[window]] if bounds.table.private[window] else 0
+    if bounds.table.private[window] and path.events.epochs[run - path.channels.size] == SPENT_EPOCH:
         return value, np.inf
-    if windows.table.sense[window]:
+    if bounds.table.sense[window]:
         value = trusted_truth(path, window, value)
-        if value != path.x[windows.table.cell[window]] and path.t > path.x[START]:
-            windows.turned[window] = path.t
+        if value != path.x[bounds.table.cell[window]] and path.t > path.x[START]:
+            bounds.turned[window] = path.t
         if path.t == path.t1:
             return value, np.inf
-    rises = value != 0 and not path.x[windows.table.cell[window]]
-    if windows.table.noisy[window]:
+    rises = value != 0 and not path.x[bounds.table.cell[window]]
+    if bounds.table.noisy[window]:
         rested = _rest(path, window, rises)
         if rested > path.t:
             return value, reach(path, window, path.t, rested - path.t)
-    elif rises and windows.table.trigger[window] >= 0:
+    elif rises and bounds.table.trigger[window] >= 0:
         _check_pace(path, window)
     end = _first_change(path, window, value if value == value else np.inf)
-    return value, path.t1 if windows.table.sense[window] and path.t < path.t1 < end <= just_past(
+    return value, path.t1 if bounds.table.sense[window] and path.t < path.t1 < end <= just_past(
         path.t1
     ) else end
 
@@ -60,28 +61,28 @@ def truth(path: Path, window: int) -> tuple[float, float]:
 @inline
 def _first_change(path: Path, window: int, value: float) -> float:
     """A time before which a condition keeps the value that it has now."""
-    windows = path.windows
-    start, width = path.t, windows.width[window]
+    bounds = path.bounds
+    start, width = path.t, bounds.width[window]
     limit, growth = reach(path, window, start, width), 2.0
-    tries, patience = -1, NOISY_PER_DOUBLING if windows.table.noisy[window] else UNDECIDED_PER_DOUBLING
+    tries, patience = -1, NOISY_PER_DOUBLING if bounds.table.noisy[window] else UNDECIDED_PER_DOUBLING
     while tries < MAX_ENCLOSURES or start == path.t:
         tries += 1
         end = min(reach(path, window, start, width), limit)
         last = before(end)
         low, high = _enclose_truth(path, window, start, last)
-        doublings = windows.strain[window] / patience
+        doublings = bounds.strain[window] / patience
         scale = max(abs(start), abs(min(limit, path.t1)))  # floats near zero are finer than any use of them
         grain = (scale - before(scale)) * m.exp2(doublings)
         finest = last == start or end - start <= min(grain, COARSEST * scale)
         if low == high == value or last == path.t:
-            windows.strain[window] = windows.strain[window] + 1 if finest else 0.0
+            bounds.strain[window] = bounds.strain[window] + 1 if finest else 0.0
         elif low == high and start > path.t:
             return start
         elif finest and _truth_at(path, window, last) == value:
-            windows.strain[window] += 1
+            bounds.strain[window] += 1
         elif last == start:
             return start
-        elif not windows.table.noisy[window] and _truth_at(path, window, last) != value:
+        elif not bounds.table.noisy[window] and _truth_at(path, window, last) != value:
             limit = _bisect(path, window, value, start, last)
             if limit == start:
                 return start
@@ -89,11 +90,11 @@ def _first_change(path: Path, window: int, value: float) -> float:
         else:
             width, growth = min(end - start, LAST_TIME) / 2, 1.0
             if not tries:
-                windows.width[window] = width
+                bounds.width[window] = width
             continue
         if end == limit:
             if not tries and end == start + width:
-                windows.width[window] = 2 * width
+                bounds.width[window] = 2 * width
             return end
         start, width, growth = end, width * growth, 2.0
     return start
@@ -108,12 +109,12 @@ def _truth_at(path: Path, window: int, time: float) -> float:
 
 @inline
 def _enclose_truth(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
-    windows, table = path.windows, path.windows.table
+    bounds, table = path.bounds, path.bounds.table
     low, high = enclose(path, window, first, last)
     if low == high or table.margins.start[window] == table.margins.start[window + 1]:
         return low, high
-    path.tighten(path, path.margins, window, first, last)
-    return windows.low[table.source[window]], windows.high[table.source[window]]
+    path.bounds.tighten(path, path.bounds.margins, window, first, last)
+    return bounds.low[table.source[window]], bounds.high[table.source[window]]
 
 
 @inline
@@ -135,37 +136,34 @@ def _rest(path: Path, window: int, rises: bool) -> float:
     Noise that crosses a level crosses it again without end, as fast as it can be resolved. So a condition
     that keeps turning true at that pace rests for longer each time. Any other is always watched.
     """
-    windows, left = path.windows, path.noise_end - path.t
+    bounds, left = path.bounds, path.sde.end - path.t
     least = max(abs(path.t) - before(abs(path.t)), LEAST_REST * left)
     if rises:
-        rest = least * m.exp2(2.0 * windows.hurried[window])
-        if path.t - windows.risen[window] > CHATTER * rest:
-            windows.hurried[window] = max(windows.hurried[window] - 1, 0)
+        rest = least * m.exp2(2.0 * bounds.hurried[window])
+        if path.t - bounds.risen[window] > CHATTER * rest:
+            bounds.hurried[window] = max(bounds.hurried[window] - 1, 0)
         elif rest < MOST_REST * left:
-            windows.hurried[window] += 1
-        windows.risen[window] = path.t
-    if not windows.hurried[window]:
+            bounds.hurried[window] += 1
+        bounds.risen[window] = path.t
+    if not bounds.hurried[window]:
         return path.t
-    return windows.risen[window] + min(least * m.exp2(2.0 * windows.hurried[window]), MOST_REST * left)
+    return bounds.risen[window] + min(least * m.exp2(2.0 * bounds.hurried[window]), MOST_REST * left)
 
 
 @outline
 def _check_pace(path: Path, window: int) -> None:
     """Fail if a condition keeps turning true in next to no time, with no jump between."""
-    windows, gap = path.windows, path.t - path.windows.risen[window]
+    bounds, gap = path.bounds, path.t - path.bounds.risen[window]
     if not gap:
         return
-    scale = max(path.t - path.x[START], min(path.motion.length, LEAST_SCALE))
-    hurried = gap <= HURRIED * scale and windows.jumps[window] == path.n_jumps
-    if (
-        windows.table.sense[window]
-        and path.motion.start == windows.risen[window]
-        and gap > FLICKER * abs(path.t)
-    ):
-        if windows.jumps[window] == path.n_jumps and is_lost_in_rounding(path, window, gap):
-            fail(path, ZENO, windows.table.trigger[window], gap)  # the next bounce could not be seen
-    windows.hurried[window] = windows.hurried[window] + 1 if hurried else 0
-    windows.risen[window], windows.jumps[window] = path.t, path.n_jumps
+    scale = max(path.t - path.x[START], min(path.ode.length, LEAST_SCALE))
+    hurried = gap <= HURRIED * scale and bounds.jumps[window] == path.n_jumps
+    is_bounce = path.ode.start == bounds.risen[window] and bounds.jumps[window] == path.n_jumps
+    is_bounce &= bounds.table.sense[window] != 0 and gap > FLICKER * abs(path.t)
+    if is_bounce and is_lost_in_rounding(path, window, gap):  # then the next one could not be seen
+        fail(path, Fault.ZENO, bounds.table.trigger[window], gap)
+    bounds.hurried[window] = bounds.hurried[window] + 1 if hurried else 0
+    bounds.risen[window], bounds.jumps[window] = path.t, path.n_jumps
     allowed = MAX_FLICKERS if gap <= FLICKER * abs(path.t) else MAX_HURRIED
-    if windows.hurried[window] >= (MAX_REPLAYED if windows.table.replays[window] else allowed):
-        fail(path, ZENO, windows.table.trigger[window], gap)
+    if bounds.hurried[window] >= (MAX_REPLAYED if bounds.table.replays[window] else allowed):
+        fail(path, Fault.ZENO, bounds.table.trigger[window], gap)

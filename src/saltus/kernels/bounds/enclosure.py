@@ -5,8 +5,9 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, enclose_position
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import DENSE, NOISY, RECORD, SUM, TIME
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 
 SAMPLES = 4  # intervals in a window of a function that can only be sampled
 
@@ -14,33 +15,33 @@ SAMPLES = 4  # intervals in a window of a function that can only be sampled
 @outline
 def reach(path: Path, window: int, start: float, width: float) -> float:
     """Where a stretch of about this width ends: at least one float on, and within the stops and the step."""
-    windows = path.windows
-    end = min(start + min(width, windows.table.resolution[window]), windows.stops[windows.stop])
-    if windows.table.moving[window]:
-        end = min(end, path.motion.end)
-    if windows.table.noisy[window]:
-        end = min(end, path.noise_end)
+    bounds = path.bounds
+    end = min(start + min(width, bounds.table.resolution[window]), bounds.stops[bounds.stop])
+    if bounds.table.moving[window]:
+        end = min(end, path.ode.end)
+    if bounds.table.noisy[window]:
+        end = min(end, path.sde.end)
     return end if end > start else np.nextafter(start, np.inf)
 
 
 @outline
 def value_at(path: Path, window: int, time: float) -> float:
     """If it is NaN, variables that are below zero only by their tolerance are read as zero."""
-    table = path.windows.table
+    table = path.bounds.table
     path.x[TIME], value = time, np.nan
     for clamp in range(1 + table.moving[window]):
         if value != value:
-            path.motion.clamp = clamp
+            path.ode.clamp = clamp
             follow_plan(path, table.plan, window)
             value = path.x[table.source[window]]
-    path.motion.clamp = 0
+    path.ode.clamp = 0
     return value
 
 
 @outline
 def enclose(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
     """Bounds from `first` to `last`, inclusive. The window's inputs must be in `low` and `high`."""
-    table = path.windows.table
+    table = path.bounds.table
     if table.resolution[window] < np.inf:
         return _sample(path, window, first, min(last, path.t1))
     return enclose_cells(path, window, first, last)
@@ -50,28 +51,28 @@ def enclose(path: Path, window: int, first: float, last: float) -> tuple[float, 
 def enclose_cells(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
     """The same by interval arithmetic alone, which leaves the bounds of each cell in `low` and `high`."""
     low = high = np.nan
-    for clamp in range(1 + path.windows.table.moving[window]):
+    for clamp in range(1 + path.bounds.table.moving[window]):
         if low != low:
-            path.motion.clamp = clamp
+            path.ode.clamp = clamp
             low, high = _follow_intervals(path, window, first, last)
-    path.motion.clamp = 0
+    path.ode.clamp = 0
     return low, high
 
 
 @outline
 def is_noise(path: Path, window: int, sign: float) -> bool:
     """Whether the errors of the differential equations could give the quantity this sign now."""
-    if not path.windows.table.moving[window]:
+    if not path.bounds.table.moving[window]:
         return False
-    path.motion.nudge, path.motion.lenient = NOISE, 1
+    path.ode.nudge, path.ode.lenient = NOISE, 1
     low, high = enclose(path, window, path.t, path.t)
-    path.motion.nudge, path.motion.lenient = 0.0, 0
+    path.ode.nudge, path.ode.lenient = 0.0, 0
     return not (high < 0 if sign >= 0 else low > 0)
 
 
 @inline
 def _follow_intervals(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
-    low, high, table = path.windows.low, path.windows.high, path.windows.table
+    low, high, table = path.bounds.low, path.bounds.high, path.bounds.table
     low[TIME], high[TIME] = first, last
     for step in range(table.plan.start[window], table.plan.start[window + 1]):
         enclose_cell(path, table.plan.items[step])
@@ -81,14 +82,14 @@ def _follow_intervals(path: Path, window: int, first: float, last: float) -> tup
 @inline
 def enclose_cell(path: Path, cell: int) -> None:
     """From the bounds of its inputs, and those of TIME."""
-    cells, inputs, low, high = path.cells, path.cells.inputs.items, path.windows.low, path.windows.high
-    if cells.family[cell] == DENSE:
-        low[cell], high[cell] = enclose_position(path.motion, cells.serves[cell], low[TIME], high[TIME])
-    elif cells.family[cell] == NOISY:
-        path.enclose_noise(path, path.noise, cell)
-    elif cells.family[cell] <= RECORD:
-        path.enclose_recalled(path, cell)
-    elif cells.family[cell] != SUM:
+    cells, inputs, low, high = path.cells, path.cells.inputs.items, path.bounds.low, path.bounds.high
+    if cells.family[cell] == Family.DENSE:
+        low[cell], high[cell] = enclose_position(path.ode, cells.serves[cell], low[TIME], high[TIME])
+    elif cells.family[cell] == Family.NOISY:
+        path.sde.enclose(path, path.sde, cell)
+    elif cells.family[cell] <= Family.RECORD:
+        path.dde.enclose(path, cell)
+    elif cells.family[cell] != Family.SUM:
         path.enclose(cells.family[cell], low, high, inputs, cells.inputs.start[cell], cell)
     else:
         least = most = 0.0

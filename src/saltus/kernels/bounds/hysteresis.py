@@ -11,8 +11,9 @@ from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose_cell, value_at
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, position
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import DENSE, RECORD, START, TIME
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START, TIME
 
 DECISIVE = 3.0  # errors that a margin's tangent must cover in one step
 ASIDE = 2.0  # errors by which a threshold is moved, so that a margin which gets there has surely passed one
@@ -30,7 +31,7 @@ def just_past(end: float) -> float:
 @outline
 def trusted_truth(path: Path, window: int, computed: float) -> float:
     """The truth of a comparison now, given what its formula has `computed`. Sets its offset."""
-    x, table = path.x, path.windows.table
+    x, table = path.x, path.bounds.table
     held, offset = x[table.cell[window]], table.own.items[table.own.start[window] + 1]
     if computed == held and not x[offset] and path.t != path.t1:
         return held
@@ -40,15 +41,15 @@ def trusted_truth(path: Path, window: int, computed: float) -> float:
     value, margin = value_at(path, window, now), _margin(path, window, now)
     if path.t == x[START] or (_is_exact(path, window) and not (was_doubted and margin)):
         return value
-    if path.windows.turned[window] >= path.motion.start:  # a bounce or a slide, which errors cannot explain
+    if path.bounds.turned[window] >= path.ode.start:  # a bounce or a slide, which errors cannot explain
         return value
     error = _error(path, window)
     if not abs(margin) <= error:
         return value
     leaving = table.sense[window] * (1 - 2 * held)  # the sign of a margin that changes the truth
-    chord = CHORD * path.motion.length
+    chord = CHORD * path.ode.length
     change = _margin(path, window, path.t + chord) - _margin(path, window, path.t - chord)
-    reach = max(path.motion.length, path.motion.proposal)
+    reach = max(path.ode.length, path.ode.proposal)
     if value != held and not leaving * change / (2 * chord) * reach <= DECISIVE * error:
         return value
     if value != held or was_doubted:
@@ -60,17 +61,17 @@ def trusted_truth(path: Path, window: int, computed: float) -> float:
 def is_lost_in_rounding(path: Path, window: int, duration: float) -> bool:
     """Whether a margin moves by no more than a few thousand floats of its sides, over so long."""
     change = _margin(path, window, path.t + duration / 2) - _margin(path, window, path.t - duration / 2)
-    return abs(change) < _error(path, window) * BARELY / (NOISE * path.motion.least_rtol)
+    return abs(change) < _error(path, window) * BARELY / (NOISE * path.ode.least_rtol)
 
 
 @inline
 def _set_offset(path: Path, slot: int, value: float) -> None:
-    path.x[slot] = path.windows.low[slot] = path.windows.high[slot] = value
+    path.x[slot] = path.bounds.low[slot] = path.bounds.high[slot] = value
 
 
 @outline
 def _margin(path: Path, window: int, time: float) -> float:
-    table = path.windows.table
+    table = path.bounds.table
     path.x[TIME] = time
     follow_plan(path, table.own_plan, window)
     return path.x[table.own.items[table.own.start[window]]]
@@ -79,11 +80,11 @@ def _margin(path: Path, window: int, time: float) -> float:
 @inline
 def _is_exact(path: Path, window: int) -> bool:
     """Whether each variable in the margin still has the value that it was given."""
-    plan, motion = path.windows.table.own_plan, path.motion
+    plan, ode = path.bounds.table.own_plan, path.ode
     for at in range(plan.start[window], plan.start[window + 1]):
         family, i = path.cells.family[plan.items[at]], path.cells.serves[plan.items[at]]
-        if family <= RECORD or (
-            family == DENSE and not (motion.exact[i] and position(motion, i, path.t) == motion.y[i])
+        if family <= Family.RECORD or (
+            family == Family.DENSE and not (ode.exact[i] and position(ode, i, path.t) == ode.y[i])
         ):
             return False
     return True
@@ -92,11 +93,11 @@ def _is_exact(path: Path, window: int) -> bool:
 @inline
 def _error(path: Path, window: int) -> float:
     """How far the errors of the variables could move the margin now."""
-    windows, table = path.windows, path.windows.table
-    windows.low[TIME] = windows.high[TIME] = path.t
-    path.motion.nudge = NOISE
+    bounds, table = path.bounds, path.bounds.table
+    bounds.low[TIME] = bounds.high[TIME] = path.t
+    path.ode.nudge = NOISE
     for at in range(table.own_plan.start[window], table.own_plan.start[window + 1]):
         enclose_cell(path, table.own_plan.items[at])
-    path.motion.nudge = 0.0
+    path.ode.nudge = 0.0
     slot = table.own.items[table.own.start[window]]
-    return (windows.high[slot] - windows.low[slot]) / 2
+    return (bounds.high[slot] - bounds.low[slot]) / 2

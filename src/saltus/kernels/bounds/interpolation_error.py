@@ -13,8 +13,10 @@ from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals
 from saltus.kernels.core.cells import compute
 from saltus.kernels.core.dense import is_barely_negative
-from saltus.kernels.core.path import Motion, Path
-from saltus.kernels.core.tables import DENSE, RECORD, SUM, TIME
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.ode import ODEState
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import balls
 from saltus.numerics.arithmetic import maths as m
 
@@ -38,9 +40,9 @@ def gain_of(ellipse: float, nodes: int) -> float:
 @inline
 def missed(path: Path, slot: int, gain: float, enclosed: bool) -> float:
     """How far an interpolant may be from a slot, by its ball or, if it has one, by its enclosure."""
-    windows = path.windows
-    by_ball = gain * windows.radius[slot]
-    by_enclosure = LEBESGUE * (windows.high[slot] - windows.low[slot])
+    bounds = path.bounds
+    by_ball = gain * bounds.radius[slot]
+    by_enclosure = LEBESGUE * (bounds.high[slot] - bounds.low[slot])
     return by_enclosure if enclosed and (by_enclosure < by_ball or by_ball != by_ball) else by_ball
 
 
@@ -53,25 +55,25 @@ def polynomial_ball(terms: Reals, row: int, degree: int, theta: balls.Ball) -> b
 
 
 @inline
-def moving_ball(motion: Motion, variable: int, time: float, radius: float) -> balls.Ball:
+def moving_ball(ode: ODEState, variable: int, time: float, radius: float) -> balls.Ball:
     """The dense output over a disc of times."""
-    theta = (time - motion.start) / motion.length, radius / motion.length
-    ball = polynomial_ball(motion.dense, variable * motion.stride, motion.degree, theta)
+    theta = (time - ode.start) / ode.length, radius / ode.length
+    ball = polynomial_ball(ode.dense, variable * ode.stride, ode.degree, theta)
     if 2 * ball[1] <= abs(ball[0]):
         return ball
-    tight = _recentred(motion, variable, theta)
-    is_noise = is_barely_negative(motion, variable, ball[0] - tight) and ball[0] + tight <= 0
+    tight = _recentred(ode, variable, theta)
+    is_noise = is_barely_negative(ode, variable, ball[0] - tight) and ball[0] + tight <= 0
     return (0.0, 0.0) if is_noise else (ball[0], tight)
 
 
 @outline
-def _recentred(motion: Motion, variable: int, theta: balls.Ball) -> float:
+def _recentred(ode: ODEState, variable: int, theta: balls.Ball) -> float:
     """The radius from the terms about the centre. Near zero, where roots branch, Horner's is too large."""
-    radius, row = 0.0, variable * motion.stride
-    for order in range(motion.degree, 0, -1):
+    radius, row = 0.0, variable * ode.stride
+    for order in range(ode.degree, 0, -1):
         term, weight = 0.0, 1.0
-        for power in range(order, motion.degree + 1):
-            term += weight * motion.dense[row + power]
+        for power in range(order, ode.degree + 1):
+            term += weight * ode.dense[row + power]
             weight *= theta[0] * ((power + 1) / (power + 1 - order))
         radius = (radius + abs(term)) * theta[1]
     return radius
@@ -83,22 +85,22 @@ def follow_balls(path: Path, window: int, time: float, span: float) -> None:
 
     An external function cannot be seen into. It counts as constant, here and in the next enclosure.
     """
-    x, cells, windows = path.x, path.cells, path.windows
-    radius, inputs, plan = windows.radius, cells.inputs.items, windows.table.plan
+    x, cells, bounds = path.x, path.cells, path.bounds
+    radius, inputs, plan = bounds.radius, cells.inputs.items, bounds.table.plan
     x[TIME], radius[TIME] = time, span
     for step in range(plan.start[window], plan.start[window + 1]):
         cell = plan.items[step]
         family, first = cells.family[cell], cells.inputs.start[cell]
-        if family == DENSE:
-            x[cell], radius[cell] = moving_ball(path.motion, cells.serves[cell], time, span)
-        elif family <= RECORD:
-            path.recalled_ball(path, cell)
-        elif family == SUM:
+        if family == Family.DENSE:
+            x[cell], radius[cell] = moving_ball(path.ode, cells.serves[cell], time, span)
+        elif family <= Family.RECORD:
+            path.dde.ball(path, cell)
+        elif family == Family.SUM:
             x[cell], radius[cell] = compute(path, cell), 0.0
             for at in range(first, cells.inputs.start[cell + 1], 2):
                 radius[cell] += abs(x[inputs[at]]) * radius[inputs[at + 1]]
-        elif not path.ball(family, x, radius, inputs, first, cell):
-            windows.low[cell] = windows.high[cell] = x[cell] = compute(path, cell)
-        if windows.spread[cell] < np.inf:
-            sampled = ON_DISC * (windows.spread[cell] + gain_of(NEAR, NODES) * radius[cell])
+        elif not path.bounds.ball(family, x, radius, inputs, first, cell):
+            bounds.low[cell] = bounds.high[cell] = x[cell] = compute(path, cell)
+        if bounds.spread[cell] < np.inf:
+            sampled = ON_DISC * (bounds.spread[cell] + gain_of(NEAR, NODES) * radius[cell])
             radius[cell] = sampled if sampled < radius[cell] else radius[cell]

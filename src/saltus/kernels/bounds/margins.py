@@ -7,26 +7,21 @@ only rounding keeps its value over the stretch.
 """
 
 from saltus.jit.native import inline
-from saltus.jit.structs import Reals, Struct
 from saltus.kernels.bounds.enclosure import enclose_cell, value_at
 from saltus.kernels.bounds.interpolation_error import FAR, NODES, follow_balls, gain_of, span_of
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
-from saltus.numerics.chebyshev import Series, interpolate
+from saltus.kernels.state.bounds import Margins
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
+from saltus.numerics.chebyshev import interpolate
 
 FIRST, LAST, SAMPLES = NODES, NODES + 1, NODES + 2  # the stretch's ends are sampled after the nodes
 NEGLIGIBLE = 1e-14  # what a fit may miss, as a share of the margin's interval
 TAIL, ONLY_ROUNDING = 4, 200.0  # the last terms of a fit are rounding, and so is a margin within this many
 
 
-class Margins(Struct):
-    series: Series
-    samples: Reals  # by margin of the window in hand
-
-
 def tighten(path: Path, state: Margins, window: int, first: float, last: float) -> None:
     """Enclose a window's cells from `first` to `last`, into `low` and `high`."""
-    windows, table, nodes = path.windows, path.windows.table, state.series.basis.nodes
+    bounds, table, nodes = path.bounds, path.bounds.table, state.series.basis.nodes
     margins, offset = table.margins.items, table.margins.start[window]
     count = table.margins.start[window + 1] - offset
     for at in range(SAMPLES):
@@ -35,14 +30,14 @@ def tighten(path: Path, state: Margins, window: int, first: float, last: float) 
         for margin in range(count):
             state.samples[margin * SAMPLES + at] = path.x[margins[offset + margin]]
     follow_balls(path, window, first + (last - first) / 2, span_of(last - first, FAR))
-    windows.low[TIME], windows.high[TIME], margin = first, last, 0
+    bounds.low[TIME], bounds.high[TIME], margin = first, last, 0
     for step in range(table.plan.start[window], table.plan.start[window + 1]):
         cell = table.plan.items[step]
         enclose_cell(path, cell)
         if margin < count and cell == margins[offset + margin]:
-            width = windows.high[cell] - windows.low[cell]
-            if gain_of(FAR, NODES) * windows.radius[cell] < NEGLIGIBLE * width:
-                windows.low[cell], windows.high[cell] = _fitted(state, margin * SAMPLES)
+            width = bounds.high[cell] - bounds.low[cell]
+            if gain_of(FAR, NODES) * bounds.radius[cell] < NEGLIGIBLE * width:
+                bounds.low[cell], bounds.high[cell] = _fitted(state, margin * SAMPLES)
             margin += 1
 
 

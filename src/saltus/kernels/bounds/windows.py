@@ -13,24 +13,10 @@ from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.crossings import truth
 from saltus.kernels.bounds.enclosure import enclose, is_noise, reach, value_at
 from saltus.kernels.core.cells import follow_plan
-from saltus.kernels.core.path import (
-    ASKED,
-    BAD_BOUND,
-    BAD_RATE,
-    BROKEN_BOUND,
-    CONDITION,
-    ENVELOPE,
-    HELD,
-    INTEGRAL,
-    INTEGRATING,
-    NOISE_STEP,
-    OWN_BOUND,
-    STEP,
-    THINNING,
-    Path,
-)
 from saltus.kernels.core.rates import fail, unchecked_rate
-from saltus.kernels.core.tables import LAST_TIME
+from saltus.kernels.state.codes import Fault, RateMode, WindowKind
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import LAST_TIME
 from saltus.numerics.arithmetic.maths import before
 from saltus.numerics.containers.heap import rekey
 from saltus.numerics.random.stream import uniform
@@ -46,63 +32,68 @@ NARROWEST = 1e-10  # relative to the time: an envelope this narrow is closing in
 
 def renew(path: Path, window: int) -> None:
     """Open a window at the present time."""
-    windows = path.windows
-    table = windows.table
-    if table.singular[window] and windows.mode != (
-        INTEGRATING if table.kind[window] == INTEGRAL else THINNING
+    bounds = path.bounds
+    table = bounds.table
+    if table.singular[window] and bounds.mode != (
+        RateMode.INTEGRATING if table.kind[window] == WindowKind.INTEGRAL else RateMode.THINNING
     ):
         path.x[table.cell[window]] = 0.0
-        _close_at(path, window, path.t if windows.mode == ASKED else np.inf)
+        _close_at(path, window, path.t if bounds.mode == RateMode.ASKED else np.inf)
         return
     if path.t >= FOREVER and path.t1 == np.inf:
-        path.x[table.cell[window]] *= table.kind[window] == CONDITION
+        path.x[table.cell[window]] *= table.kind[window] == WindowKind.CONDITION
         _close_at(path, window, np.inf)
         return
-    while windows.stops[windows.stop] <= path.t:
-        windows.stop += 1
+    while bounds.stops[bounds.stop] <= path.t:
+        bounds.stop += 1
     for at in range(table.inputs.start[window], table.inputs.start[window + 1]):
         slot = table.inputs.items[at]
-        windows.low[slot] = windows.high[slot] = path.x[slot]
-    if table.kind[window] == STEP:
-        path.step(path, path.motion.stepper)
-        value, end = path.x[table.cell[window]] + 1, path.motion.end
-    elif table.kind[window] == INTEGRAL:
-        value, end = 0.0, path.integrate(path, path.integral)
-    elif table.kind[window] == NOISE_STEP:
-        path.diffuse(path, path.noise)
+        bounds.low[slot] = bounds.high[slot] = path.x[slot]
+    if table.kind[window] == WindowKind.ODE_STEP:
+        path.ode.step(path, path.ode.stepper)
+        value, end = path.x[table.cell[window]] + 1, path.ode.end
+    elif table.kind[window] == WindowKind.INTEGRAL:
+        value, end = 0.0, path.integral.integrate(path, path.integral)
+    elif table.kind[window] == WindowKind.SDE_STEP:
+        path.sde.step(path, path.sde)
         path.noise_steps += 1
-        value, end = path.x[table.cell[window]] + 1, path.noise_end
-    elif table.kind[window] == HELD:
-        end = path.hold(path, path.noise, window)
+        value, end = path.x[table.cell[window]] + 1, path.sde.end
+    elif table.kind[window] == WindowKind.HELD:
+        end = path.sde.hold(path, path.sde, window)
         value = path.x[table.cell[window]]
-    elif table.kind[window] == OWN_BOUND:
+    elif table.kind[window] == WindowKind.OWN_BOUND:
         value, end = _own_bound(path, window)
     else:
-        value, end = _envelope(path, window) if table.kind[window] == ENVELOPE else truth(path, window)
+        value, end = (
+            _envelope(path, window) if table.kind[window] == WindowKind.ENVELOPE else truth(path, window)
+        )
         if table.singular[window] and not (
-            abs(value) <= MAX_BOUND and windows.width[window] > NARROWEST * abs(path.t)
+            abs(value) <= MAX_BOUND and bounds.width[window] > NARROWEST * abs(path.t)
         ):
             value, end = 0.0, path.t
             _hand_over(path)
-    path.x[table.cell[window]], windows.opened[window] = value, path.t
+    path.x[table.cell[window]], bounds.opened[window] = value, path.t
     _close_at(path, window, end)
 
 
 def accept(path: Path, channel: int) -> int:
     """Whether a candidate that is due now fires."""
-    windows, window = path.windows, path.actions.window[channel]
-    bound, choice = path.x[windows.table.cell[window]], uniform(path.stream)
-    if choice * abs(bound) >= windows.floor[window]:
+    bounds, window = path.bounds, path.actions.window[channel]
+    bound, choice = path.x[bounds.table.cell[window]], uniform(path.stream)
+    if choice * abs(bound) >= bounds.floor[window]:
         value = value_at(path, window, path.t)
         if not _within(path, window, channel, value, bound):
             return 0
         if choice >= value / bound:
             path.rejected += 1
-            windows.strain[window] += 1
-            if windows.strain[window] > 4 * _slack(path, window) and windows.table.kind[window] == ENVELOPE:
+            bounds.strain[window] += 1
+            if (
+                bounds.strain[window] > 4 * _slack(path, window)
+                and bounds.table.kind[window] == WindowKind.ENVELOPE
+            ):
                 _close_at(path, window, path.t)  # its channels have grown since it was opened
             return 0
-    windows.strain[window] -= SHARE
+    bounds.strain[window] -= SHARE
     return 1
 
 
@@ -113,42 +104,42 @@ def _within(path: Path, window: int, channel: int, value: float, bound: float) -
     if size < 0 and (size >= -ROUNDING * abs(bound) or is_noise(path, window, bound)):
         return True
     if not size >= 0:
-        fail(path, BAD_RATE, channel, value)
-        path.windows.opened[window] = path.t  # so that it is not excused
-    elif not path.windows.floor[window] * (1 - ROUNDING) <= size <= abs(bound) * (1 + ROUNDING):
-        fail(path, BROKEN_BOUND, channel, value)
-        path.limit = bound if size > abs(bound) else path.windows.floor[window]
+        fail(path, Fault.BAD_RATE, channel, value)
+        path.bounds.opened[window] = path.t  # so that it is not excused
+    elif not path.bounds.floor[window] * (1 - ROUNDING) <= size <= abs(bound) * (1 + ROUNDING):
+        fail(path, Fault.BROKEN_BOUND, channel, value)
+        path.limit = bound if size > abs(bound) else path.bounds.floor[window]
     return not path.fault
 
 
 @inline
 def _close_at(path: Path, window: int, end: float) -> None:
-    rekey(path.windows.heap, window, end)
-    path.expiry = path.windows.heap.keys[0]
+    rekey(path.bounds.heap, window, end)
+    path.expiry = path.bounds.heap.keys[0]
     path.covered = before(path.expiry)
 
 
 @inline
 def _hand_over(path: Path) -> None:
     """An envelope has met a singularity. The rates that may have one are integrated from here on."""
-    path.windows.mode, path.full, path.handed_over = ASKED, 1, 1
-    for window in range(path.windows.table.size):
-        if path.windows.table.singular[window]:
+    path.bounds.mode, path.full, path.handed_over = RateMode.ASKED, 1, 1
+    for window in range(path.bounds.table.size):
+        if path.bounds.table.singular[window]:
             _close_at(path, window, path.t)
 
 
 @inline
 def _slack(path: Path, window: int) -> float:
-    channels = path.windows.table.channels
-    updated = 0 if path.windows.pooled else channels.start[window + 1] - channels.start[window]
+    channels = path.bounds.table.channels
+    updated = 0 if path.bounds.pooled else channels.start[window + 1] - channels.start[window]
     return SLACK + updated / CHANNELS_PER_TRIAL
 
 
 @outline
 def _multiplier(path: Path, window: int) -> tuple[float, float]:
     """What multiplies an envelope's factor, summed over its channels: with its signs, and without."""
-    channels = path.windows.table.channels
-    path.x[path.windows.table.cell[window]], total, size = 1.0, 0.0, 0.0
+    channels = path.bounds.table.channels
+    path.x[path.bounds.table.cell[window]], total, size = 1.0, 0.0, 0.0
     for at in range(channels.start[window], channels.start[window + 1]):
         rate = unchecked_rate(path, channels.items[at])
         total, size = total + rate, size + abs(rate)
@@ -166,12 +157,12 @@ def _is_negative(path: Path, window: int, value: float, low: float, high: float)
 @inline
 def _envelope(path: Path, window: int) -> tuple[float, float]:
     """The bound has the sign of the factor, so that the aggregator sees a negative rate as one."""
-    windows, former = path.windows, path.x[path.windows.table.cell[window]]
-    expired = windows.heap.keys[windows.heap.place[window]] == np.inf
-    if (expired or not windows.scale[window]) and not windows.pooled:
+    bounds, former = path.bounds, path.x[path.bounds.table.cell[window]]
+    expired = bounds.heap.keys[bounds.heap.place[window]] == np.inf
+    if (expired or not bounds.scale[window]) and not bounds.pooled:
         # A window that was cut short does without: its successor's strain will tell.
-        windows.scale[window] = _multiplier(path, window)[1]
-    scale, width = windows.scale[window], windows.width[window]
+        bounds.scale[window] = _multiplier(path, window)[1]
+    scale, width = bounds.scale[window], bounds.width[window]
     while True:
         end = reach(path, window, path.t, width)
         last = before(end)
@@ -196,27 +187,27 @@ def _envelope(path: Path, window: int) -> tuple[float, float]:
         if last == path.t:
             break
         width = min(width, end - path.t, LAST_TIME) / 2
-    windows.width[window] = max(width, end - path.t)
-    windows.floor[window] = floor if windows.table.resolution[window] == np.inf else 0.0
-    windows.strain[window] = 0.0
+    bounds.width[window] = max(width, end - path.t)
+    bounds.floor[window] = floor if bounds.table.resolution[window] == np.inf else 0.0
+    bounds.strain[window] = 0.0
     return bound, end
 
 
 @inline
 def _own_bound(path: Path, window: int) -> tuple[float, float]:
-    x, windows, table = path.x, path.windows, path.windows.table
+    x, bounds, table = path.x, path.bounds, path.bounds.table
     if path.t >= path.t1:
         return 0.0, np.inf
     value = value_at(path, window, path.t)
     follow_plan(path, table.own_plan, window)
     own, channel = table.own.start[window], table.channels.items[table.channels.start[window]]
     upper, lower, width = x[table.own.items[own]], x[table.own.items[own + 1]], x[table.own.items[own + 2]]
-    windows.floor[window] = lower
+    bounds.floor[window] = lower
     if not (0 <= upper <= MAX_BOUND and lower <= upper and path.t + width > path.t):
-        fail(path, BAD_BOUND, channel, upper)
+        fail(path, Fault.BAD_BOUND, channel, upper)
     else:
         _within(path, window, channel, value, upper)
     end = reach(path, window, path.t, width)
-    if not upper and not windows.table.noisy[window]:  # no candidate will check it
+    if not upper and not bounds.table.noisy[window]:  # no candidate will check it
         _within(path, window, channel, value_at(path, window, min(before(end), path.t1, FOREVER)), upper)
     return upper, end if not path.fault else np.inf

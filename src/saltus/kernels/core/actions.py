@@ -6,9 +6,10 @@ from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals
 from saltus.kernels.core.cells import follow_clamped, propagate, touch
 from saltus.kernels.core.overflow import note_start
-from saltus.kernels.core.path import BAD_COUNT, BAD_DELAY, BAD_VALUE, CASCADE, Path
 from saltus.kernels.core.rates import add_changes, fail
-from saltus.kernels.core.tables import (
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import (
     ALARM,
     CAPTURED,
     CARRIES,
@@ -56,14 +57,14 @@ def change(path: Path, action: int) -> None:
     if flags & CARRIES and not flags & CAPTURED:
         first = actions.carried.start[action]
         for at in range(first, actions.carried.start[action + 1]):
-            path.x[actions.carried.items[at]] = path.agenda.scratch[at - first]
+            path.x[actions.carried.items[at]] = path.events.scratch[at - first]
     follow_clamped(path, actions.plan, action)
     if flags & DEFERS:
         defer(path, action)
     for at in range(actions.changes.start[action], actions.changes.start[action + 1]):
         touch(path, actions.changes.items[at])
     if not flags & CAPTURED:
-        _gather(path, actions.targets.start, actions.sources, action, path.agenda.scratch, 0)
+        _gather(path, actions.targets.start, actions.sources, action, path.events.scratch, 0)
     if actions.targets.start[action] < actions.targets.start[action + 1]:
         _assign(path, action)
     if not path.fault:
@@ -91,7 +92,7 @@ def _gather(path: Path, start: Indices, slots: Indices, action: int, values: Rea
 
 @inline
 def _assign(path: Path, action: int) -> None:
-    targets, values = path.actions.targets, path.agenda.scratch
+    targets, values = path.actions.targets, path.events.scratch
     first, last = targets.start[action], targets.start[action + 1]
     for at in range(first, last):
         slot, value = targets.items[at], values[at - first]
@@ -99,7 +100,7 @@ def _assign(path: Path, action: int) -> None:
         # A switch may hold NaN, since it may be in a branch that is not taken.
         if not (is_count(value) if counted else value == value or path.actions.flags[action] & SILENT != 0):
             path.slot = slot
-            fail(path, BAD_COUNT if counted else BAD_VALUE, action, value)
+            fail(path, Fault.BAD_COUNT if counted else Fault.BAD_VALUE, action, value)
             return
         if counted:
             values[at - first] = np.rint(value) + 0.0
@@ -113,18 +114,18 @@ def _assign(path: Path, action: int) -> None:
     for at in range(first, last - 1):
         if path.x[targets.items[at]] != values[at - first]:  # a later target is the same element
             path.slot = targets.items[at]
-            fail(path, BAD_VALUE, action, values[at - first])
+            fail(path, Fault.BAD_VALUE, action, values[at - first])
             for undone in range(first, last):
-                path.x[targets.items[undone]] = path.spread.before[targets.items[undone]]
+                path.x[targets.items[undone]] = path.events.spread.before[targets.items[undone]]
             return
 
 
 @outline
 def observe(path: Path, action: int, after: int) -> None:
-    log, observed = path.log, path.actions.observed
+    log, observed = path.events.log, path.actions.observed
     path.x[TIME] = path.t
     if not follow_clamped(path, path.actions.observer, action):
-        fail(path, BAD_VALUE, action, UNDECIDED)
+        fail(path, Fault.BAD_VALUE, action, UNDECIDED)
         return
     row, first = log.row * log.width, observed.start[action]
     log.values[row], log.values[row + 1], log.values[row + 2] = path.index, path.t, action
@@ -137,44 +138,44 @@ def observe(path: Path, action: int, after: int) -> None:
 @outline
 def enter(path: Path, action: int, time: float, priority: float) -> int:
     """Put an action on the agenda. Equal times go by priority, then model order, then arrival."""
-    agenda = path.agenda
-    agenda.unused -= 1
-    agenda.issued += 1
-    entry = agenda.free[agenda.unused]
-    agenda.action[entry], agenda.timer[entry] = action, NO_TIMER
-    agenda.heap.tie[entry] = -priority
-    agenda.heap.rank[entry] = (np.int64(action) << 32) | (agenda.issued & 0xFFFFFFFF)
-    rekey(agenda.heap, entry, time)
-    path.due = agenda.heap.keys[0]
-    path.full |= agenda.unused < agenda.reserve
+    events = path.events
+    events.unused -= 1
+    events.issued += 1
+    entry = events.free[events.unused]
+    events.action[entry], events.timer[entry] = action, NO_TIMER
+    events.heap.tie[entry] = -priority
+    events.heap.rank[entry] = (np.int64(action) << 32) | (events.issued & 0xFFFFFFFF)
+    rekey(events.heap, entry, time)
+    path.due = events.heap.keys[0]
+    path.full |= events.unused < events.reserve
     return entry
 
 
 @outline
 def defer(path: Path, action: int) -> None:
     """Schedule the second half of a delayed jump or an event. The action's plan has been followed."""
-    actions, agenda = path.actions, path.agenda
+    actions, events = path.actions, path.events
     later, delay, priority = (
         actions.later[action],
         path.x[actions.delay[action]],
         path.x[actions.priority[action]],
     )
     if not delay >= 0 or priority != priority:
-        fail(path, BAD_DELAY, action, priority if delay >= 0 else delay)
+        fail(path, Fault.BAD_DELAY, action, priority if delay >= 0 else delay)
         return
-    epoch = agenda.epochs[later - path.channels.size]
+    epoch = events.epochs[later - path.channels.size]
     if epoch == SPENT_EPOCH or delay == np.inf:
         return
     if actions.flags[action] & TRIGGERS:
-        agenda.cascade = agenda.cascade + 1 if path.t == agenda.instant else 0
-        agenda.instant = path.t
-        if agenda.cascade > MAX_CASCADE + actions.size:
-            fail(path, CASCADE, action, agenda.cascade)
+        events.cascade = events.cascade + 1 if path.t == events.instant else 0
+        events.instant = path.t
+        if events.cascade > MAX_CASCADE + actions.size:
+            fail(path, Fault.CASCADE, action, events.cascade)
     entry = enter(path, later, path.t + delay, priority)
-    agenda.epoch[entry] = epoch
-    _gather(path, actions.carried.start, actions.carried.items, later, agenda.payload, entry * agenda.width)
+    events.epoch[entry] = epoch
+    _gather(path, actions.carried.start, actions.carried.items, later, events.payload, entry * events.width)
     if actions.flags[later] & ONCE and not actions.flags[later] & FLEETING:
-        agenda.epochs[later - path.channels.size] = SPENT_EPOCH
+        events.epochs[later - path.channels.size] = SPENT_EPOCH
 
 
 @inline
@@ -182,13 +183,13 @@ def settle(path: Path) -> None:
     """Spread the changes, and trigger the events whose conditions have turned true."""
     propagate(path)
     top = path.cells.levels - 1
-    if path.spread.waiting[top]:
+    if path.events.spread.waiting[top]:
         _notice(path, top)
 
 
 @outline
 def _notice(path: Path, top: int) -> None:
-    x, cells, spread, epochs = path.x, path.cells, path.spread, path.agenda.epochs
+    x, cells, spread, epochs = path.x, path.cells, path.events.spread, path.events.epochs
     x[TIME] = path.t
     for at in range(spread.first[top], spread.first[top] + spread.waiting[top]):
         cell = spread.queue[at]
@@ -213,8 +214,8 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
     if path.actions.flags[path.actions.later[action]] & SILENT:
         return 1.0
     entry = enter(path, action, path.t, -np.inf)
-    path.agenda.heap.rank[entry] = LAST_RANK
-    rekey(path.agenda.heap, entry, path.t)
+    path.events.heap.rank[entry] = LAST_RANK
+    rekey(path.events.heap, entry, path.t)
     return was
 
 
@@ -222,15 +223,15 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
 def _require_decided(path: Path, action: int) -> None:
     """A condition's trigger is on the agenda only for this. Its `window` is the condition's slot."""
     truth = path.x[path.actions.window[action]]
-    is_spent = path.agenda.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
+    is_spent = path.events.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
     if truth != truth and not (is_spent or path.stopped):
-        fail(path, BAD_VALUE, action, UNDECIDED)
+        fail(path, Fault.BAD_VALUE, action, UNDECIDED)
 
 
 @inline
-def fire_involved(path: Path, channel: int) -> bool:
+def fire_compound(path: Path, channel: int) -> bool:
     """Fire an involved jump. Returns whether the loop can go on without the driver."""
-    path.perform(path, channel)
+    path.events.perform(path, channel)
     if path.fault:
         return False
     path.n_jumps += 1

@@ -7,9 +7,11 @@ is the number of cells that it reaches.
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import reading
-from saltus.kernels.core.path import NO_CHANNEL, Path
-from saltus.kernels.core.tables import DENSE, FINAL_SUM, NOISY, READ, RECORD, SUM, TIME, WINDOW, Lists
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import FINAL_SUM, READ, TIME
 from saltus.numerics.arithmetic.maths import UNDECIDED
+from saltus.numerics.containers.lists import Lists
 from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
 
 
@@ -17,13 +19,13 @@ from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
 def compute(path: Path, cell: int) -> float:
     """The value of a sum, or of a cell that has a leaf."""
     x, inputs, family = path.x, path.cells.inputs, path.cells.family[cell]
-    if family == DENSE:
-        return reading(path.motion, path.cells.serves[cell], x[TIME])
-    if family == NOISY:
-        return path.read_noise(path, path.noise, path.cells.serves[cell])
-    if family <= RECORD:
-        return path.recall(path, cell)
-    if family != SUM:
+    if family == Family.DENSE:
+        return reading(path.ode, path.cells.serves[cell], x[TIME])
+    if family == Family.NOISY:
+        return path.sde.read(path, path.sde, path.cells.serves[cell])
+    if family <= Family.RECORD:
+        return path.dde.recall(path, cell)
+    if family != Family.SUM:
         return path.leaves[family](family, x, inputs.items, inputs.start[cell], path.stream)
     total = 0.0
     for at in range(inputs.start[cell], inputs.start[cell + 1], 2):
@@ -53,12 +55,12 @@ def follow_clamped(path: Path, plans: Lists, row: int) -> bool:
 @outline
 def _retry_clamped(path: Path, plans: Lists, row: int) -> bool:
     """The second pass puts the variables back as they are."""
-    is_stepped, is_decided = path.involved and path.motion.equations.size, True
+    is_stepped, is_decided = path.has_events and path.ode.equations.size, True
     for clamp in range(1 if is_stepped else -1, -1, -1):
-        path.motion.clamp = clamp
+        path.ode.clamp = clamp
         for at in range(plans.start[row], plans.start[row + 1]):
             cell, value = plans.items[at], path.x[plans.items[at]]
-            if path.cells.family[cell] == DENSE or (clamp and (value != value or value == UNDECIDED)):
+            if path.cells.family[cell] == Family.DENSE or (clamp and (value != value or value == UNDECIDED)):
                 path.x[cell] = compute(path, cell)
     for at in range(plans.start[row], plans.start[row + 1]):
         is_decided &= path.x[plans.items[at]] != UNDECIDED
@@ -75,7 +77,7 @@ def discard_jump(path: Path) -> None:
 @inline
 def touch(path: Path, slot: int) -> None:
     """Queue a slot that is about to change, or a cell that needs computing."""
-    spread = path.spread
+    spread = path.events.spread
     if not spread.queued[slot]:
         level = path.cells.level[slot]
         spread.queue[spread.first[level] + spread.waiting[level]] = slot
@@ -86,15 +88,15 @@ def touch(path: Path, slot: int) -> None:
 @outline
 def propagate(path: Path) -> None:
     """Bring every eager cell but the triggers up to date. Triggers, the top level, are left queued."""
-    x, cells, spread = path.x, path.cells, path.spread
+    x, cells, spread = path.x, path.cells, path.events.spread
     for level in range(cells.levels - 1):
         for at in range(spread.first[level], spread.first[level] + spread.waiting[level]):
             slot = spread.queue[at]
             spread.queued[slot] = 0
-            if cells.family[slot] == WINDOW:
-                path.renew(path, cells.serves[slot])
+            if cells.family[slot] == Family.WINDOW:
+                path.bounds.renew(path, cells.serves[slot])
             elif level and not (
-                cells.family[slot] == SUM and spread.error[slot] < DRIFT_ALLOWED * abs(x[slot])
+                cells.family[slot] == Family.SUM and spread.error[slot] < DRIFT_ALLOWED * abs(x[slot])
             ):
                 x[slot], spread.error[slot] = compute(path, slot), 0.0
             if x[slot] != spread.before[slot]:
@@ -112,7 +114,7 @@ def _note(path: Path, slot: int) -> None:
 
 @inline
 def _announce(path: Path, slot: int, change: float) -> None:
-    x, cells, error = path.x, path.cells, path.spread.error
+    x, cells, error = path.x, path.cells, path.events.spread.error
     if cells.flags[slot] & READ:
         _note(path, slot)
     for at in range(cells.followers.start[slot], cells.followers.start[slot + 1]):
@@ -122,7 +124,7 @@ def _announce(path: Path, slot: int, change: float) -> None:
             _note(path, cell)
         else:
             touch(path, cell)
-        if is_final or cells.family[cell] == SUM:
+        if is_final or cells.family[cell] == Family.SUM:
             step = x[cells.weights[at]] * change
             x[cell] += step
             error[cell] += ROUNDING * (2 * abs(step) + abs(x[cell]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals
-from saltus.kernels.core.path import Motion
+from saltus.kernels.state.ode import ODEState
 from saltus.numerics.arithmetic import maths as m
 
 TINY = 1e-300  # the least absolute tolerance
@@ -21,69 +21,67 @@ def horner(terms: Reals, row: int, degree: int, theta: float) -> float:
 
 
 @inline
-def position(motion: Motion, variable: int, time: float) -> float:
-    degree = motion.degree if time != motion.start else 0
-    return horner(motion.dense, variable * motion.stride, degree, (time - motion.start) / motion.length)
+def position(ode: ODEState, variable: int, time: float) -> float:
+    degree = ode.degree if time != ode.start else 0
+    return horner(ode.dense, variable * ode.stride, degree, (time - ode.start) / ode.length)
 
 
 @inline
-def is_barely_negative(motion: Motion, variable: int, value: float) -> bool:
+def is_barely_negative(ode: ODEState, variable: int, value: float) -> bool:
     """Whether the errors of the equations could be all that takes a value below zero."""
-    return -NOISE * max(motion.atol[variable], motion.negligible[variable]) <= value < 0
+    return -NOISE * max(ode.atol[variable], ode.negligible[variable]) <= value < 0
 
 
 @inline
-def clamped(motion: Motion, variable: int, value: float) -> float:
-    return 0.0 if motion.clamp and is_barely_negative(motion, variable, value) else value
+def clamped(ode: ODEState, variable: int, value: float) -> float:
+    return 0.0 if ode.clamp and is_barely_negative(ode, variable, value) else value
 
 
 @inline
-def reading(motion: Motion, variable: int, time: float) -> float:
+def reading(ode: ODEState, variable: int, time: float) -> float:
     """A variable as a DENSE cell holds it."""
-    value = clamped(motion, variable, position(motion, variable, time))
-    return value + motion.nudge * motion.error[variable] if motion.nudge else value
+    value = clamped(ode, variable, position(ode, variable, time))
+    return value + ode.nudge * ode.error[variable] if ode.nudge else value
 
 
 @inline
-def tolerance(motion: Motion, variable: int, value: float) -> float:
-    return motion.atol[variable] + motion.rtol[variable] * abs(value)
+def tolerance(ode: ODEState, variable: int, value: float) -> float:
+    return ode.atol[variable] + ode.rtol[variable] * abs(value)
 
 
 @inline
-def step_tolerance(motion: Motion, variable: int) -> float:
+def step_tolerance(ode: ODEState, variable: int) -> float:
     """For the larger of the values at the step's ends."""
-    return tolerance(motion, variable, max(abs(motion.y[variable]), abs(motion.y_end[variable])))
+    return tolerance(ode, variable, max(abs(ode.y[variable]), abs(ode.y_end[variable])))
 
 
 @inline
-def enclose_position(motion: Motion, variable: int, first: float, last: float) -> tuple[float, float]:
+def enclose_position(ode: ODEState, variable: int, first: float, last: float) -> tuple[float, float]:
     """The last answer is kept, since the windows that read a variable mostly span the same times."""
-    kept = motion.kept
+    kept = ode.kept
     if not (kept.first[variable] == first and kept.last[variable] == last):
-        a, b = (first - motion.start) / motion.length, (last - motion.start) / motion.length
-        bounds = enclose_polynomial(motion.dense, variable * motion.stride, motion.degree, a, b)
+        a, b = (first - ode.start) / ode.length, (last - ode.start) / ode.length
+        bounds = enclose_polynomial(ode.dense, variable * ode.stride, ode.degree, a, b)
         kept.low[variable], kept.high[variable] = bounds
         kept.first[variable], kept.last[variable] = first, last
-    return loosened(motion, variable, kept.low[variable], kept.high[variable])
+    return loosened(ode, variable, kept.low[variable], kept.high[variable])
 
 
 @inline
-def forget_bounds(motion: Motion) -> None:
+def forget_bounds(ode: ODEState) -> None:
     """The dense output has changed."""
-    for variable in range(motion.equations.size):
-        motion.kept.first[variable] = np.nan
+    for variable in range(ode.equations.size):
+        ode.kept.first[variable] = np.nan
 
 
 @inline
-def loosened(motion: Motion, variable: int, low: float, high: float) -> tuple[float, float]:
+def loosened(ode: ODEState, variable: int, low: float, high: float) -> tuple[float, float]:
     """Bounds on a variable as a DENSE cell holds them."""
     slack = 0.0
-    if motion.nudge:
-        size = max(max(-low, high), max(abs(motion.y[variable]), abs(motion.y_end[variable])))
-        slack = motion.nudge * max(
-            tolerance(motion, variable, size), motion.lenient * motion.negligible[variable]
-        )
-    return clamped(motion, variable, low) - slack, clamped(motion, variable, high) + slack
+    if ode.nudge:
+        size = max(max(-low, high), max(abs(ode.y[variable]), abs(ode.y_end[variable])))
+        slack = ode.nudge * max(tolerance(ode, variable, size), ode.lenient * ode.negligible[variable])
+    return clamped(ode, variable, low) - slack, clamped(ode, variable, high) + slack
 
 
 @outline

@@ -7,9 +7,10 @@ such time, and the driver reviews it only before it would go beyond. So neither 
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.path import NOT_FINITE, OVERFLOW, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import TIME
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
 LOG_LARGEST = 709.0  # a little below that of the largest float
@@ -49,7 +50,7 @@ def review(path: Path, time: float) -> None:
     if path.finite_until < time:
         path.t, path.slot = max(path.t, path.finite_until), table.anchor[first]
         defined = abs(x[table.inflow[first]]) + abs(x[table.decay[first]]) < np.inf
-        fail(path, OVERFLOW if defined else NOT_FINITE, path.actions.opening, x[path.slot])
+        fail(path, Fault.OVERFLOW if defined else Fault.NOT_FINITE, path.actions.opening, x[path.slot])
 
 
 @outline
@@ -57,7 +58,7 @@ def check_noise(path: Path, time: float) -> None:
     """Each step of the stochastic equations checks the one before it. This checks the last."""
     path.x[TIME] = time
     for i in range(path.formulas.n_noisy):
-        if not abs(path.read_noise(path, path.noise, i)) < np.inf:
+        if not abs(path.sde.read(path, path.sde, i)) < np.inf:
             path.t, path.slot = time, path.formulas.noisy[i]
-            fail(path, OVERFLOW, path.actions.opening, np.inf)
+            fail(path, Fault.OVERFLOW, path.actions.opening, np.inf)
             return

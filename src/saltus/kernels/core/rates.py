@@ -2,8 +2,9 @@
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals
-from saltus.kernels.core.path import BAD_COUNT, BAD_RATE, Path
-from saltus.kernels.core.tables import LAZY
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import LAZY
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 
 MAX_RATE = 1e290  # so that no total overflows
@@ -44,7 +45,7 @@ def rate(path: Path, channel: int) -> float:
     value = unchecked_rate(path, channel)
     if 0 <= value <= MAX_RATE:
         return value
-    fail(path, BAD_RATE, channel, value)
+    fail(path, Fault.BAD_RATE, channel, value)
     return 0.0
 
 
@@ -65,7 +66,7 @@ def add_amounts(path: Path, action: int, slots: Indices, amounts: Reals, first: 
         count = x[slots[at]] + amounts[at]
         if not 0 <= count <= MAX_COUNT:
             path.slot = slots[at]
-            fail(path, BAD_COUNT, action, count)
+            fail(path, Fault.BAD_COUNT, action, count)
             while at > first:
                 at -= 1
                 x[slots[at]] -= amounts[at]

@@ -13,7 +13,6 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.kernels.core.dense import position, tolerance
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.tapes import (
     BEGINS,
     ERA_NUMBER,
@@ -27,6 +26,8 @@ from saltus.kernels.core.tapes import (
     search,
 )
 from saltus.kernels.dde.history import polynomial
+from saltus.kernels.state.ode import is_first_step
+from saltus.kernels.state.path import Path
 
 LEAST_LEVELS = 3  # of smoothness that are followed, whatever the order
 CONTRACTION = 0.5  # that each repeat of a step must achieve, or the step is halved
@@ -36,25 +37,23 @@ FAINT = 0.1  # of the tolerance
 
 def remembering_step(path: Path, state: Any) -> None:
     """Take a step with `path.plain_step`, and put it on the tape."""
-    history, motion = path.history, path.motion
-    is_first = motion.end != motion.end
+    dde, ode = path.dde, path.ode
+    is_first = is_first_step(ode)
     if is_first:
         _begin_steps(path)
-    for at in range(history.tapes.n_delays):
-        _keep_to_the_grain(path, history.tapes.read[at], path.t - path.x[history.tapes.delays[at]])
-    history.crossed, steps, previous, level = np.inf, motion.steps, np.inf, np.nan
+    for at in range(dde.tapes.n_delays):
+        _keep_to_the_grain(path, dde.tapes.read[at], path.t - path.x[dde.tapes.delays[at]])
+    dde.crossed, steps, previous, level = np.inf, ode.steps, np.inf, np.nan
     while True:
-        for column in range(history.tapes.columns):
-            history.furthest[column] = -np.inf
-        motion.steps = steps
-        path.plain_step(path, state)
+        for column in range(dde.tapes.columns):
+            dde.furthest[column] = -np.inf
+        ode.steps = steps
+        path.dde.plain_step(path, state)
         if level != level:
-            is_new = is_first or history.crossed == np.inf
-            level = (
-                np.inf if motion.smooth else 0.0 if is_new else history.crossed + 1 - history.tapes.neutral
-            )
-        if is_first and motion.equations.algebraic and not (history.tapes.neutral or path.fault):
-            is_first, motion.proposal = False, motion.length
+            is_new = is_first or dde.crossed == np.inf
+            level = np.inf if ode.smooth else 0.0 if is_new else dde.crossed + 1 - dde.tapes.neutral
+        if is_first and ode.equations.algebraic and not (dde.tapes.neutral or path.fault):
+            is_first, ode.proposal = False, ode.length
             _settle_start(path)
             continue
         mismatch = _mismatch(path)
@@ -62,65 +61,65 @@ def remembering_step(path: Path, state: Any) -> None:
         if _keep_step(path, level) or mismatch <= 1 or path.fault:
             return
         is_settling = mismatch < CONTRACTION * previous
-        motion.proposal = motion.length if is_settling else motion.length / 2
+        ode.proposal = ode.length if is_settling else ode.length / 2
         previous = mismatch if is_settling else np.inf
 
 
 @inline
 def _begin_steps(path: Path) -> None:
-    history, motion = path.history, path.motion
-    history.first[STEPS] = history.end[STEPS] = 0
-    at = append(history, STEPS, -np.inf, path.x)
-    for field in range(LENGTH, history.width[STEPS]):
-        history.values[at + field] = 0.0
-    for column in range(history.tapes.columns):
-        initial = path.x[motion.equations.anchor[history.tapes.equation[column]]]
-        history.values[at + HEAD + column * motion.stride] = initial
+    dde, ode = path.dde, path.ode
+    dde.first[STEPS] = dde.end[STEPS] = 0
+    at = append(dde, STEPS, -np.inf, path.x)
+    for field in range(LENGTH, dde.width[STEPS]):
+        dde.values[at + field] = 0.0
+    for column in range(dde.tapes.columns):
+        initial = path.x[ode.equations.anchor[dde.tapes.equation[column]]]
+        dde.values[at + HEAD + column * ode.stride] = initial
 
 
 @inline
 def _settle_start(path: Path) -> None:
     """An algebraic variable's initial value is the consistent one, not its guess."""
-    history, motion = path.history, path.motion
-    for column in range(history.tapes.columns):
-        at = place(history, STEPS, 0) + HEAD + column * motion.stride
-        history.values[at] = motion.y[history.tapes.equation[column]]
+    dde, ode = path.dde, path.ode
+    for column in range(dde.tapes.columns):
+        at = place(dde, STEPS, 0) + HEAD + column * ode.stride
+        dde.values[at] = ode.y[dde.tapes.equation[column]]
 
 
 @inline
 def _keep_to_the_grain(path: Path, equation: int, time: float) -> None:
     """Short steps in the past mark a narrow feature, which the stages of a long step could miss."""
-    history, motion = path.history, path.motion
-    for piece in range(search(history, STEPS, BEGINS, time), history.end[STEPS]):
-        at = place(history, STEPS, piece)
-        ahead, length = history.values[at + BEGINS] - time, history.values[at + LENGTH]
-        if not ahead < motion.proposal:
+    dde, ode = path.dde, path.ode
+    for piece in range(search(dde, STEPS, BEGINS, time), dde.end[STEPS]):
+        at = place(dde, STEPS, piece)
+        ahead, length = dde.values[at + BEGINS] - time, dde.values[at + LENGTH]
+        if not ahead < ode.proposal:
             return
-        if length and max(ahead, COARSEST * length) < motion.proposal and _has_feature(path, equation, at):
-            motion.proposal = max(ahead, COARSEST * length)
+        if length and max(ahead, COARSEST * length) < ode.proposal and _has_feature(path, equation, at):
+            ode.proposal = max(ahead, COARSEST * length)
 
 
 @inline
 def _has_feature(path: Path, equation: int, at: int) -> bool:
     """Whether a variable is more than a parabola on a piece, which may be short for another's sake."""
-    values, motion = path.history.values, path.motion
-    row, rest = at + HEAD + path.history.tapes.column[equation] * motion.stride, 0.0
-    for power in range(3, motion.stride):
+    values, ode = path.dde.values, path.ode
+    row, rest = at + HEAD + path.dde.tapes.column[equation] * ode.stride, 0.0
+    for power in range(3, ode.stride):
         rest += abs(values[row + power])
-    return rest > FAINT * tolerance(motion, equation, values[row])
+    return rest > FAINT * tolerance(ode, equation, values[row])
 
 
 @inline
 def _mismatch(path: Path) -> float:
     """How far what the step read of its own span is from what it gave, in tolerances."""
-    history, motion, worst = path.history, path.motion, 0.0
-    at = place(history, STEPS, history.end[STEPS] - 1)
-    for column in range(history.tapes.columns):
-        equation, span = history.tapes.equation[column], min(history.furthest[column], motion.end) - path.t
+    dde, ode, worst = path.dde, path.ode, 0.0
+    at = place(dde, STEPS, dde.end[STEPS] - 1)
+    for column in range(dde.tapes.columns):
+        equation, span = dde.tapes.equation[column], min(dde.furthest[column], ode.end) - path.t
         for half in range(1, 3 if span > 0 else 1):
             time = path.t + span * half / 2
-            value = position(motion, equation, time)
-            ratio = abs(value - polynomial(path, at, column, time)) / tolerance(motion, equation, value)
+            value = position(ode, equation, time)
+            ratio = abs(value - polynomial(path, at, column, time)) / tolerance(ode, equation, value)
             worst = max(worst, ratio) if ratio == ratio else np.inf
     return worst
 
@@ -128,18 +127,18 @@ def _mismatch(path: Path) -> float:
 @inline
 def _keep_step(path: Path, level: float) -> bool:
     """Returns whether this begins an era that was not on the tape."""
-    history, motion, values = path.history, path.motion, path.history.values
-    last = place(history, STEPS, history.end[STEPS] - 1)
+    dde, ode, values = path.dde, path.ode, path.dde.values
+    last = place(dde, STEPS, dde.end[STEPS] - 1)
     era, era_level = values[last + ERA_NUMBER], values[last + LEVEL]
-    at = append(history, STEPS, path.t, path.x)
-    has_begun = values[place(history, STEPS, history.end[STEPS] - 2) + ERA_NUMBER] < era
-    begins = level <= min(max(LEAST_LEVELS, motion.order - 2), history.tapes.deepest) and not has_begun
-    values[at + LENGTH], values[at + ERA_NUMBER] = motion.length, era + begins
+    at = append(dde, STEPS, path.t, path.x)
+    has_begun = values[place(dde, STEPS, dde.end[STEPS] - 2) + ERA_NUMBER] < era
+    begins = level <= min(max(LEAST_LEVELS, ode.order - 2), dde.tapes.deepest) and not has_begun
+    values[at + LENGTH], values[at + ERA_NUMBER] = ode.length, era + begins
     values[at + LEVEL] = level if begins else min(level, era_level)
-    for column in range(history.tapes.columns):
-        row = history.tapes.equation[column] * motion.stride
-        for power in range(motion.stride):
-            term = motion.dense[row + power] if power <= motion.degree else 0.0
-            values[at + HEAD + column * motion.stride + power] = term
-    path.full |= is_full(history, STEPS)
+    for column in range(dde.tapes.columns):
+        row = dde.tapes.equation[column] * ode.stride
+        for power in range(ode.stride):
+            term = ode.dense[row + power] if power <= ode.degree else 0.0
+            values[at + HEAD + column * ode.stride + power] = term
+    path.full |= is_full(dde, STEPS)
     return begins

@@ -8,10 +8,11 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.kernels.bounds.interpolation_error import NEAR, polynomial_ball, span_of
 from saltus.kernels.core.dense import enclose_polynomial, loosened
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import ERA, GIVEN, PAST, TIME, WAS
 from saltus.kernels.core.tapes import BEGINS, ERA_NUMBER, HEAD, LENGTH, STEPS, VALUE, place, search
 from saltus.kernels.dde.history import is_held, slack, theta_of
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 
 MAX_PIECES = 16  # that an enclosure visits, so that a wide window costs no more than a narrow one
 ROUNDING = 1e-15  # relative to the time, how far a panel may seem to overhang a piece
@@ -21,71 +22,71 @@ def enclose_recalled(path: Path, cell: int) -> None:
     """Bounds on a read, given those on the time and on its delay."""
     if is_held(path, cell):
         return
-    history, cells, low, high = path.history, path.cells, path.windows.low, path.windows.high
+    dde, cells, low, high = path.dde, path.cells, path.bounds.low, path.bounds.high
     family, at = cells.family[cell], cells.inputs.start[cell]
     source, delay = cells.serves[cells.inputs.items[at]], cells.inputs.items[at + 1]
-    tape = source if family == WAS else STEPS
+    tape = source if family == Family.WAS else STEPS
     earliest, latest = low[TIME] - max(high[delay], 0.0), high[TIME] - max(low[delay], 0.0)
-    first, last = search(history, tape, BEGINS, earliest), search(history, tape, BEGINS, latest)
-    values, least, most = history.values, np.inf, -np.inf
-    if not (low[delay] >= -slack(path, low[TIME]) and values[place(history, tape, first)] <= earliest):
+    first, last = search(dde, tape, BEGINS, earliest), search(dde, tape, BEGINS, latest)
+    values, least, most = dde.values, np.inf, -np.inf
+    if not (low[delay] >= -slack(path, low[TIME]) and values[place(dde, tape, first)] <= earliest):
         least = most = np.nan
-    elif family == ERA:
-        least = values[place(history, tape, first) + ERA_NUMBER]
-        most = values[place(history, tape, last) + ERA_NUMBER]
+    elif family == Family.ERA:
+        least = values[place(dde, tape, first) + ERA_NUMBER]
+        most = values[place(dde, tape, last) + ERA_NUMBER]
     elif last - first >= MAX_PIECES:
         least, most = -np.inf, np.inf
     else:
         for piece in range(first, last + 1):
-            at = place(history, tape, piece)
+            at = place(dde, tape, piece)
             below = above = values[at + VALUE]
-            if family == PAST:
-                end = latest if piece == last else values[place(history, tape, piece + 1)]
+            if family == Family.PAST:
+                end = latest if piece == last else values[place(dde, tape, piece + 1)]
                 below, above = enclose_polynomial(
                     values,
-                    at + HEAD + history.tapes.column[source] * path.motion.stride,
-                    path.motion.stride - 1,
+                    at + HEAD + dde.tapes.column[source] * path.ode.stride,
+                    path.ode.stride - 1,
                     theta_of(path, at, max(earliest, values[at + BEGINS])),
                     theta_of(path, at, end),
                 )
-                below, above = loosened(path.motion, source, below, above)
+                below, above = loosened(path.ode, source, below, above)
             least, most = min(least, below), max(most, above)
     low[cell], high[cell] = least, most
 
 
 def recalled_ball(path: Path, cell: int) -> None:
     """A read has a ball if its panel lies within one piece, whose polynomial then covers the whole disc."""
-    x, history, cells, windows = path.x, path.history, path.cells, path.windows
+    x, dde, cells, bounds = path.x, path.dde, path.cells, path.bounds
     family, at = cells.family[cell], cells.inputs.start[cell]
     source, delay = cells.serves[cells.inputs.items[at]], cells.inputs.items[at + 1]
-    windows.low[cell] = windows.high[cell] = x[cell] = path.recall(path, cell)
-    windows.radius[cell] = 0.0
-    if family == ERA or is_held(path, cell):
+    bounds.low[cell] = bounds.high[cell] = x[cell] = path.dde.recall(path, cell)
+    bounds.radius[cell] = 0.0
+    if family == Family.ERA or is_held(path, cell):
         return
-    tape, values = source if family == WAS else STEPS, history.values
-    time, radius = x[TIME] - max(x[delay], 0.0), windows.radius[TIME] + windows.radius[delay]
+    tape, values = source if family == Family.WAS else STEPS, dde.values
+    time, radius = x[TIME] - max(x[delay], 0.0), bounds.radius[TIME] + bounds.radius[delay]
     # By Schwarz's lemma, the panel's image is as much smaller than the disc's as the panel is than the disc.
     half = radius / span_of(2.0, NEAR) - ROUNDING * (abs(x[TIME]) + abs(time))
-    piece = search(history, tape, BEGINS, time)
-    at = place(history, tape, piece)
+    piece = search(dde, tape, BEGINS, time)
+    at = place(dde, tape, piece)
     if not values[at + BEGINS] <= time - half <= time + half <= _end_of(path, tape, piece):
-        windows.radius[cell] = np.inf
-    elif family == PAST and values[at + LENGTH]:
+        bounds.radius[cell] = np.inf
+    elif family == Family.PAST and values[at + LENGTH]:
         theta = theta_of(path, at, time), radius / values[at + LENGTH]
-        row = at + HEAD + history.tapes.column[source] * path.motion.stride
-        windows.radius[cell] = polynomial_ball(values, row, path.motion.stride - 1, theta)[1]
+        row = at + HEAD + dde.tapes.column[source] * path.ode.stride
+        bounds.radius[cell] = polynomial_ball(values, row, path.ode.stride - 1, theta)[1]
 
 
 def next_piece(path: Path, window: int, start: float) -> float:
     """The first time after `start` at which one of a window's constant lags comes to a new piece."""
-    cells, plan, end = path.cells, path.windows.table.plan, np.inf
+    cells, plan, end = path.cells, path.bounds.table.plan, np.inf
     for step in range(plan.start[window], plan.start[window + 1]):
         family, at = cells.family[plan.items[step]], cells.inputs.start[plan.items[step]]
-        if family in (WAS, ERA):
+        if family in (Family.WAS, Family.ERA):
             source, delay = cells.inputs.items[at], cells.inputs.items[at + 1]
-            if cells.level[delay] or (cells.family[delay] == GIVEN and delay != TIME):
-                tape, margin = cells.serves[source] if family == WAS else STEPS, ROUNDING * abs(start)
-                piece = search(path.history, tape, BEGINS, start - path.x[delay] + margin)
+            if cells.level[delay] or (cells.family[delay] == Family.GIVEN and delay != TIME):
+                tape, margin = cells.serves[source] if family == Family.WAS else STEPS, ROUNDING * abs(start)
+                piece = search(path.dde, tape, BEGINS, start - path.x[delay] + margin)
                 time = _end_of(path, tape, piece) + path.x[delay]
                 end = min(end, time) if time > start else end
     return end
@@ -93,5 +94,5 @@ def next_piece(path: Path, window: int, start: float) -> float:
 
 @inline
 def _end_of(path: Path, tape: int, piece: int) -> float:
-    history = path.history
-    return history.values[place(history, tape, piece + 1)] if piece + 1 < history.end[tape] else np.inf
+    dde = path.dde
+    return dde.values[place(dde, tape, piece + 1)] if piece + 1 < dde.end[tape] else np.inf

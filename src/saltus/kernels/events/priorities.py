@@ -7,26 +7,27 @@ A choice costs one pass over the agenda.
 import numpy as np
 
 from saltus.kernels.core.cells import follow_plan
-from saltus.kernels.core.path import BAD_DELAY, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import CONTESTED, TIME
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import RANKED, TIME
 from saltus.numerics.containers.heap import rekey
 from saltus.numerics.random.stream import uniform
 
 
-def contest(path: Path) -> None:
+def choose_by_priority(path: Path) -> None:
     """Move the winner to the head of the agenda."""
-    heap, actions = path.agenda.heap, path.actions
+    heap, actions = path.events.heap, path.actions
     path.x[TIME] = path.t
     winner, highest, equals = heap.items[0], -np.inf, 0
     for place in range(heap.size):
         entry = heap.items[place]
-        if heap.keys[place] <= path.t and actions.flags[path.agenda.action[entry]] & CONTESTED:
-            action = path.agenda.action[entry]
+        if heap.keys[place] <= path.t and actions.flags[path.events.action[entry]] & RANKED:
+            action = path.events.action[entry]
             follow_plan(path, actions.plan, action)
             priority = path.x[actions.priority[action]]
             if priority != priority:
-                fail(path, BAD_DELAY, action, priority)
+                fail(path, Fault.BAD_DELAY, action, priority)
             elif priority >= highest:
                 equals = equals + 1 if priority == highest else 1
                 highest = priority

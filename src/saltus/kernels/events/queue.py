@@ -5,23 +5,23 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, enter, settle
 from saltus.kernels.core.cells import discard_jump, touch
-from saltus.kernels.core.path import BAD_RATE, CALLING, RUNNING, SPENT, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import (
+from saltus.kernels.state.bounds import reset_bounds
+from saltus.kernels.state.codes import Fault, Status, Task
+from saltus.kernels.state.ode import reset_ode
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import (
     CALLS_BACK,
     CARRIES,
-    CONTESTED,
     FLEETING,
     ONCE,
+    RANKED,
     SILENT,
     START,
     THINNED,
     TRIGGERS,
 )
 from saltus.numerics.containers.heap import clear, rekey
-
-# What `keep_agenda` is asked to do.
-OPEN, REFRESH, NEXT, EXCUSE = range(4)
 
 TICK_ROUNDING = 2.0**-51  # 7 × 0.1 exceeds 0.7 by less than this share, and is meant to be that time
 LIST_ROUNDING = 2.0**-43  # what np.arange or np.cumsum adds to a listed time, as a share of the way there
@@ -33,64 +33,58 @@ def listed_rounding(time: float, origin: float) -> float:
     return TICK_ROUNDING * (abs(time) + abs(origin)) + LIST_ROUNDING * (time - origin)
 
 
-def keep_agenda(path: Path, task: int) -> int:
-    """OPEN a path; REFRESH it after outside changes; do the NEXT thing due; or EXCUSE a fault."""
-    if task == NEXT:
+def serve(path: Path, task: int) -> int:
+    """Do a Task, and return a Status."""
+    if task == Task.NEXT:
         # What an integrated jump sets off goes before the next jump at the same float.
-        if path.expiry > path.t or (path.windows.fired == path.t and path.due <= path.t):
+        if path.expiry > path.t or (path.bounds.fired == path.t and path.due <= path.t):
             return _run_first(path)
         _expire(path)
-    elif task == EXCUSE:
-        _excuse(path)
+    elif task == Task.RETRY:
+        _retry_stale_bound(path)
     else:
-        if task == OPEN:
+        if task == Task.OPEN:
             _open(path)
         discard_jump(path)
-        path.restart = path.windows.fresh = 1
+        path.restart = path.bounds.fresh = 1
         path.finite_until = -np.inf
-        for slot in range(path.cells.size if path.windows.table.size else 0):
-            path.windows.low[slot] = path.windows.high[slot] = path.x[slot]
+        for slot in range(path.cells.size if path.bounds.table.size else 0):
+            path.bounds.low[slot] = path.bounds.high[slot] = path.x[slot]
         for at in range(path.cells.eager.start[path.cells.levels]):
             touch(path, path.cells.eager.items[at])
-            path.spread.error[path.cells.eager.items[at]] = np.inf
-        if task == OPEN:
-            path.perform(path, path.actions.opening)
+            path.events.spread.error[path.cells.eager.items[at]] = np.inf
+        if task == Task.OPEN:
+            path.events.perform(path, path.actions.opening)
     if not path.fault:
         settle(path)
-    return RUNNING
+    return Status.RUNNING
 
 
 @inline
 def _open(path: Path) -> None:
-    agenda, spread, windows = path.agenda, path.spread, path.windows
+    events, spread = path.events, path.events.spread
     for level in range(path.cells.levels):  # a path that failed may have left some behind
         for at in range(spread.first[level], spread.first[level] + spread.waiting[level]):
             spread.queued[spread.queue[at]] = 0
         spread.waiting[level] = 0
-    clear(agenda.heap)
-    for entry in range(agenda.heap.size):
-        agenda.free[entry] = entry
-    agenda.unused, agenda.issued, agenda.instant = agenda.heap.size, 0, np.nan
+    clear(events.heap)
+    for entry in range(events.heap.size):
+        events.free[entry] = entry
+    events.unused, events.issued, events.instant = events.heap.size, 0, np.nan
     for action in range(path.actions.size - path.channels.size):
-        agenda.epochs[action] = 0
+        events.epochs[action] = 0
     for timer in range(path.actions.timers):
-        agenda.ticks[timer] = 0
+        events.ticks[timer] = 0
         _wind(path, timer)
-    clear(windows.heap)
-    windows.stop, windows.mode, windows.fired = 0, windows.first_mode, np.nan
     path.handed_over = 0
-    for window in range(windows.table.size):
-        windows.width[window], windows.strain[window], windows.turned[window] = 1.0, 0.0, -np.inf
-        windows.scale[window], windows.risen[window], windows.hurried[window] = 1.0, -np.inf, 0
-    motion = path.motion
-    motion.end, motion.proposal = np.nan, 0.0
-    motion.stuck = motion.steps = motion.evaluations = 0
+    reset_bounds(path.bounds)
+    reset_ode(path.ode)
 
 
 @outline
 def _wind(path: Path, timer: int) -> None:
     """Put a timer's next tick on the agenda, ahead of everything else at that time."""
-    actions, ticks = path.actions, path.agenda.ticks
+    actions, ticks = path.actions, path.events.ticks
     time = -np.inf
     while time < path.t:
         at = actions.first_time[timer] + ticks[timer]
@@ -108,59 +102,59 @@ def _wind(path: Path, timer: int) -> None:
                 time = path.t1
         else:
             return
-    path.agenda.timer[enter(path, actions.timed[timer], time, np.inf)] = timer
+    path.events.timer[enter(path, actions.timed[timer], time, np.inf)] = timer
 
 
 @inline
 def _run_first(path: Path) -> int:
-    agenda = path.agenda
-    if path.actions.flags[agenda.action[agenda.heap.items[0]]] & CONTESTED:
-        path.contest(path)
-    entry = agenda.heap.items[0]
-    action, timer = agenda.action[entry], agenda.timer[entry]
+    events = path.events
+    if path.actions.flags[events.action[events.heap.items[0]]] & RANKED:
+        path.events.rank(path)
+    entry = events.heap.items[0]
+    action, timer = events.action[entry], events.timer[entry]
     flags, run = path.actions.flags[action], action - path.channels.size
-    rekey(agenda.heap, entry, np.inf)
-    path.due = agenda.heap.keys[0]
-    agenda.free[agenda.unused] = entry
-    agenda.unused += 1
+    rekey(events.heap, entry, np.inf)
+    path.due = events.heap.keys[0]
+    events.free[events.unused] = entry
+    events.unused += 1
     if flags & FLEETING:
-        if agenda.epoch[entry] != agenda.epochs[run]:
-            return RUNNING
+        if events.epoch[entry] != events.epochs[run]:
+            return Status.RUNNING
         if flags & ONCE:
-            agenda.epochs[run] = SPENT_EPOCH
+            events.epochs[run] = SPENT_EPOCH
     if flags & CARRIES:
-        for at in range(agenda.width):
-            agenda.scratch[at] = agenda.payload[entry * agenda.width + at]
+        for at in range(events.width):
+            events.scratch[at] = events.payload[entry * events.width + at]
     is_jump = action < path.channels.size
     if is_jump and path.n_jumps == path.max_jumps:
-        fail(path, SPENT, action, 0.0)
-        return RUNNING
-    path.perform(path, action)
+        fail(path, Fault.SPENT, action, 0.0)
+        return Status.RUNNING
+    path.events.perform(path, action)
     path.n_jumps += is_jump and not path.fault
-    if timer != NO_TIMER and agenda.epochs[path.actions.later[action] - path.channels.size] != SPENT_EPOCH:
+    if timer != NO_TIMER and events.epochs[path.actions.later[action] - path.channels.size] != SPENT_EPOCH:
         _wind(path, timer)
     if flags & CALLS_BACK:
         path.culprit = action
-        return CALLING
+        return Status.CALLING
     if not flags & (TRIGGERS | SILENT):
         path.moved, path.t_moved = 1, path.t
-    return RUNNING
+    return Status.RUNNING
 
 
 @inline
 def _expire(path: Path) -> None:
-    heap = path.windows.heap
+    heap = path.bounds.heap
     while heap.keys[0] <= path.t:
-        touch(path, path.windows.table.cell[heap.items[0]])
+        touch(path, path.bounds.table.cell[heap.items[0]])
         rekey(heap, heap.items[0], np.inf)
 
 
 @inline
-def _excuse(path: Path) -> None:
+def _retry_stale_bound(path: Path) -> None:
     """A bound from an earlier time says nothing against the rate now: look again before failing."""
-    if path.fault == BAD_RATE and path.actions.flags[path.culprit] & THINNED:
+    if path.fault == Fault.BAD_RATE and path.actions.flags[path.culprit] & THINNED:
         window = path.actions.window[path.culprit]
-        if path.windows.opened[window] < path.t:
+        if path.bounds.opened[window] < path.t:
             path.fault, path.restart = 0, 1
             discard_jump(path)
-            touch(path, path.windows.table.cell[window])
+            touch(path, path.bounds.table.cell[window])

@@ -13,11 +13,12 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Flags, Indices, Reals, Struct
 from saltus.kernels.bounds.enclosure import value_at
-from saltus.kernels.core.actions import fire_involved, settle
+from saltus.kernels.core.actions import fire_compound, settle
 from saltus.kernels.core.cells import collect_changes, compute, touch
-from saltus.kernels.core.path import BAD_COUNT, NO_CHANNEL, SPENT, Path
 from saltus.kernels.core.rates import add_changes, fail, rate
-from saltus.kernels.core.tables import DEFERS, SPECIES, START, SUM, THINNED, Actions, Cells, Channels
+from saltus.kernels.state.codes import Family, Fault
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import DEFERS, SPECIES, START, THINNED, Actions, Cells, Channels
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 from saltus.numerics.random.discrete import poisson
 from saltus.numerics.random.stream import exponential, uniform
@@ -141,7 +142,7 @@ def _select(path: Path, state: Leaping) -> tuple[float, float]:
             critical |= x[changes.items[at]] + CRITICAL_FIRINGS * amounts[at] < 0
         if path.actions.flags[channel] & THINNED:
             window = path.actions.window[channel]
-            critical |= path.windows.floor[window] < STEADY * abs(x[path.windows.table.cell[window]])
+            critical |= path.bounds.floor[window] < STEADY * abs(x[path.bounds.table.cell[window]])
         state.critical[channel] = critical
         rare += speed if critical else 0.0
         for at in range(first, first if critical else last):
@@ -174,7 +175,7 @@ def _draw(path: Path, state: Leaping) -> bool:
         expected = 0.0 if state.critical[channel] else state.rates[channel] * length
         if expected and path.actions.flags[channel] & THINNED:
             window = path.actions.window[channel]
-            expected *= value_at(path, window, path.t + length / 2) / x[path.windows.table.cell[window]]
+            expected *= value_at(path, window, path.t + length / 2) / x[path.bounds.table.cell[window]]
         state.firings[channel] = firings = poisson(path.stream, expected) if expected else 0.0
         for at in range(changes.start[channel], changes.start[channel + 1] if firings else 0):
             slot = changes.items[at]
@@ -182,7 +183,7 @@ def _draw(path: Path, state: Leaping) -> bool:
             enough &= state.consumed[slot] <= x[slot]
             if not x[slot] + amounts[at] * firings <= MAX_COUNT:
                 path.slot = slot
-                fail(path, BAD_COUNT, channel, x[slot] + amounts[at] * firings)
+                fail(path, Fault.BAD_COUNT, channel, x[slot] + amounts[at] * firings)
     return enough
 
 
@@ -199,7 +200,7 @@ def _apply(path: Path, state: Leaping, share: float) -> None:
             path.x[changes.items[at]] += path.actions.amounts[at] * firings
         path.n_jumps += int(firings)
         if path.n_jumps > path.max_jumps and share == 1:
-            fail(path, SPENT, channel, 0.0)
+            fail(path, Fault.SPENT, channel, 0.0)
 
 
 @inline
@@ -207,21 +208,21 @@ def _land(path: Path, state: Leaping) -> bool:
     """Fire the leap, then its critical channel. Returns whether to go on without the driver."""
     channel = path.channel
     if state.leaps:
-        for at in range(state.n_moving if path.involved else 0):
+        for at in range(state.n_moving if path.has_events else 0):
             touch(path, state.moving[at])
         _apply(path, state, 1.0)
         path.leaps += 1
         path.moved, path.t_moved = 1, path.t
-        if path.involved:
+        if path.has_events:
             settle(path)
             path.horizon = min(path.horizon, path.due, path.covered)
     if channel != NO_CHANNEL and not path.fault and (not state.leaps or rate(path, channel)):
         flags = path.actions.flags[channel]
-        if not flags & THINNED or path.accept(path, channel):
+        if not flags & THINNED or path.bounds.accept(path, channel):
             if path.n_jumps == path.max_jumps:
-                fail(path, SPENT, channel, 0.0)
+                fail(path, Fault.SPENT, channel, 0.0)
             elif flags & ~THINNED | path.stepping | path.handed_over:
-                return fire_involved(path, channel)
+                return fire_compound(path, channel)
             else:
                 add_changes(path, channel)
                 path.n_jumps += not path.fault
@@ -239,7 +240,7 @@ def _show(path: Path, state: Leaping, time: float) -> None:
     _apply(path, state, (time - state.start) / (state.end - state.start))
     for at in range(cells.eager.start[cells.levels]):
         cell = cells.eager.items[at]
-        if cells.family[cell] >= 0 or cells.family[cell] == SUM:
+        if cells.family[cell] >= 0 or cells.family[cell] == Family.SUM:
             x[cell] = compute(path, cell)
     path.t_next = np.nextafter(time, np.inf)
 

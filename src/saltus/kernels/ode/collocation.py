@@ -7,9 +7,9 @@ that no fixed tableau reaches. It is explicit: about nodes² evaluations a step.
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Struct
 from saltus.kernels.core.dense import position, tolerance
-from saltus.kernels.core.path import Path
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.step import stepping
+from saltus.kernels.state.path import Path
 
 SETTLED = 0.01  # of the tolerance: a change that ends the iteration
 
@@ -32,32 +32,32 @@ def _weighted(state: Collocation, weights: Reals, row: int, i: int, variables: i
 
 @inline
 def attempt(path: Path, state: Collocation) -> None:
-    motion, variables = path.motion, path.motion.equations.size
-    motion.order = motion.degree = state.size
+    ode, variables = path.ode, path.ode.equations.size
+    ode.order = ode.degree = state.size
     for i in range(variables):
-        motion.dense[i * motion.stride] = motion.y_end[i] = motion.y[i]
+        ode.dense[i * ode.stride] = ode.y_end[i] = ode.y[i]
         for node in range(state.size):
-            state.k[node * variables + i] = motion.slope[i]
+            state.k[node * variables + i] = ode.slope[i]
     for iteration in range(2 * state.size):
         settled = iteration > 0
         for i in range(variables):
             for power in range(state.size):
-                term = motion.length * _weighted(state, state.weights, power, i, variables)
-                motion.dense[i * motion.stride + power + 1] = term
-            former, motion.y_end[i] = motion.y_end[i], position(motion, i, motion.end)
-            motion.error[i] = abs(motion.y_end[i] - former)
-            settled &= motion.error[i] <= SETTLED * tolerance(motion, i, motion.y_end[i])
+                term = ode.length * _weighted(state, state.weights, power, i, variables)
+                ode.dense[i * ode.stride + power + 1] = term
+            former, ode.y_end[i] = ode.y_end[i], position(ode, i, ode.end)
+            ode.error[i] = abs(ode.y_end[i] - former)
+            settled &= ode.error[i] <= SETTLED * tolerance(ode, i, ode.y_end[i])
         if settled:
             break
         for node in range(1, state.size):
-            time = motion.start + state.nodes[node] * motion.length
+            time = ode.start + state.nodes[node] * ode.length
             for i in range(variables):
-                path.x[motion.equations.stage[i]] = position(motion, i, time)
+                path.x[ode.equations.stage[i]] = position(ode, i, time)
             slope(path, time, state.k, node * variables)
     for i in range(variables):
-        motion.slope_end[i] = state.k[(state.size - 1) * variables + i]
+        ode.slope_end[i] = state.k[(state.size - 1) * variables + i]
         for row in range(2):
-            motion.error[i] += motion.length * abs(_weighted(state, state.tails, row, i, variables))
+            ode.error[i] += ode.length * abs(_weighted(state, state.tails, row, i, variables))
 
 
 @inline

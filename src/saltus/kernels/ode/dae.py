@@ -13,11 +13,13 @@ from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals, Struct
 from saltus.kernels.bounds.enclosure import enclose_cells
 from saltus.kernels.core.dense import NOISE, is_barely_negative, tolerance
-from saltus.kernels.core.path import INCONSISTENT, SINGULAR, Motion, Path
 from saltus.kernels.core.rates import fail
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.jacobian import Jacobian, Linear, differentiate, factor, filter_noise, solve_real
 from saltus.kernels.ode.step import STEP_WINDOW
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.ode import ODEState
+from saltus.kernels.state.path import Path
 from saltus.numerics.sparse_lu import REGULAR, SYSTEMS, WIDTH
 
 MAX_ITERATIONS, MAX_HALVINGS = 1000, 200  # from far up an exponential, an iteration gains only one e-fold
@@ -57,50 +59,50 @@ def make_consistent(path: Path, system: Linear, state: Branch, known: bool) -> N
 
     If the values `before` the change are `known`, those that have not been assigned are no mere guess.
     """
-    x, motion, equations = path.x, path.motion, path.motion.equations
+    x, ode, equations = path.x, path.ode, path.ode.equations
     for at in range(system.table.n_given):
         state.present[at] = x[system.table.given[at]]
     for i in range(equations.size):
-        state.after[i] = motion.y[i]
+        state.after[i] = ode.y[i]
         if not equations.mass[i]:
-            known &= abs(motion.y[i] - state.before[i]) <= tolerance(motion, i, motion.y[i])
-    fault = 0 if known and _follow(path, system, state) else INCONSISTENT
+            known &= abs(ode.y[i] - state.before[i]) <= tolerance(ode, i, ode.y[i])
+    fault = 0 if known and _follow(path, system, state) else Fault.INCONSISTENT
     _blend(path, system, state, 1.0)
     for careful in range(1, -1, -1):
         if fault:
-            _copy(motion, state.after, motion.y)
+            _copy(ode, state.after, ode.y)
             fault = _iterate(path, system, state, careful)
-    x[equations.settling] = path.windows.low[equations.settling] = path.windows.high[equations.settling] = 0.0
+    x[equations.settling] = path.bounds.low[equations.settling] = path.bounds.high[equations.settling] = 0.0
     if fault:
-        path.slot = equations.anchor[motion.worst]
-        fail(path, fault, path.actions.opening, motion.y[motion.worst])
-    elif _is_inherited(motion, state):
-        _copy(motion, state.after, motion.y)
+        path.slot = equations.anchor[ode.worst]
+        fail(path, fault, path.actions.opening, ode.y[ode.worst])
+    elif _is_inherited(ode, state):
+        _copy(ode, state.after, ode.y)
     state.time = path.t
     for at in range(system.table.n_given):
         state.former[at] = state.present[at]
     for i in range(equations.size):
-        x[equations.stage[i]] = motion.y[i]
-    slope(path, motion.start, motion.slope, 0)
+        x[equations.stage[i]] = ode.y[i]
+    slope(path, ode.start, ode.slope, 0)
 
 
 @outline
-def _copy(motion: Motion, source: Reals, target: Reals) -> None:
-    for i in range(motion.equations.size):
+def _copy(ode: ODEState, source: Reals, target: Reals) -> None:
+    for i in range(ode.equations.size):
         target[i] = source[i]
 
 
 @outline
 def _blend(path: Path, system: Linear, state: Branch, share: float) -> None:
     """Take all but the algebraic variables this share of the way from before the change."""
-    x, motion, low, high = path.x, path.motion, path.windows.low, path.windows.high
+    x, ode, low, high = path.x, path.ode, path.bounds.low, path.bounds.high
     for at in range(system.table.n_given):
         slot = system.table.given[at]
         x[slot] = low[slot] = high[slot] = _between(state.former[at], state.present[at], share)
-    for i in range(motion.equations.size):
-        if motion.equations.mass[i]:
-            motion.y[i] = _between(state.before[i], state.after[i], share)
-    slot = motion.equations.settling
+    for i in range(ode.equations.size):
+        if ode.equations.mass[i]:
+            ode.y[i] = _between(state.before[i], state.after[i], share)
+    slot = ode.equations.settling
     x[slot] = low[slot] = high[slot] = 1.0 if state.loose else share
 
 
@@ -111,13 +113,13 @@ def _between(old: float, new: float, share: float) -> float:
 
 @inline
 def _follow(path: Path, system: Linear, state: Branch) -> bool:
-    motion, share, stride = path.motion, 0.0, 1.0
+    ode, share, stride = path.ode, 0.0, 1.0
     state.loose = path.t == state.time
     _blend(path, system, state, share)
     for _ in range(MAX_ITERATIONS):
         if _linearise(path, system) != REGULAR:
             break
-        _copy(motion, motion.y, state.base)
+        _copy(ode, ode.y, state.base)
         while not _stride(path, system, state, min(share + stride, 1.0)):
             stride = min(stride, 1 - share) / 4
             if stride < SHORTEST or share + stride == share:
@@ -131,8 +133,8 @@ def _follow(path: Path, system: Linear, state: Branch) -> bool:
 @inline
 def _stride(path: Path, system: Linear, state: Branch, share: float) -> bool:
     """Solve by the Jacobian at `base`. Returns whether that led straight to a solution."""
-    motion, step, distance = path.motion, state.step, np.inf
-    _copy(motion, state.base, motion.y)
+    ode, step, distance = path.ode, state.step, np.inf
+    _copy(ode, state.base, ode.y)
     _blend(path, system, state, share)
     while distance > SETTLED:
         previous, distance = distance, _correction(path, system, step, 0.0, step)
@@ -140,17 +142,17 @@ def _stride(path: Path, system: Linear, state: Branch, share: float) -> bool:
             if distance > 1:
                 return False
             break
-        _move(motion, step, 1.0)
-    for i in range(motion.equations.size):  # the way back, or the last correction if rounding lost that
-        if motion.equations.mass[i] or state.base[i] != motion.y[i]:
-            step[i] = 0.0 if motion.equations.mass[i] else state.base[i] - motion.y[i]
-    distance = _size(motion, step)
+        _move(ode, step, 1.0)
+    for i in range(ode.equations.size):  # the way back, or the last correction if rounding lost that
+        if ode.equations.mass[i] or state.base[i] != ode.y[i]:
+            step[i] = 0.0 if ode.equations.mass[i] else state.base[i] - ode.y[i]
+    distance = _size(ode, step)
     if not distance:
         return True
     for point in (CLOSE, RUNG):
         back = max(point, PROBE / distance)
         _correction(path, system, step, back, state.trial)
-        bend = _bend(motion, state, -back)
+        bend = _bend(ode, state, -back)
         if not (bend <= BEND * back * distance or (back > 1 and bend == np.inf)):
             return False
     return _is_clear(path, step, 1.0)
@@ -158,16 +160,16 @@ def _stride(path: Path, system: Linear, state: Branch, share: float) -> bool:
 
 @outline
 def _iterate(path: Path, system: Linear, state: Branch, careful: int) -> int:
-    motion, step, damping = path.motion, state.step, 1.0
+    ode, step, damping = path.ode, state.step, 1.0
     for iteration in range(MAX_ITERATIONS):
         singular = _linearise(path, system)
         if singular != REGULAR:
-            for i in range(motion.equations.size - 1, -1, -1):
-                if not motion.equations.mass[i] and (
-                    motion.equations.mass[motion.worst] or system.lu.pattern.row[i] <= singular
+            for i in range(ode.equations.size - 1, -1, -1):
+                if not ode.equations.mass[i] and (
+                    ode.equations.mass[ode.worst] or system.lu.pattern.row[i] <= singular
                 ):
-                    motion.worst = i
-            return INCONSISTENT if iteration else SINGULAR
+                    ode.worst = i
+            return Fault.INCONSISTENT if iteration else Fault.SINGULAR
         distance = _correction(path, system, step, 0.0, step)
         if distance <= SETTLED:
             return 0
@@ -175,18 +177,18 @@ def _iterate(path: Path, system: Linear, state: Branch, careful: int) -> int:
         damping = min(4 * damping, 1.0) if heeds else 1.0
         for _ in range(MAX_HALVINGS):
             if heeds and damping < SHORTEST:
-                return INCONSISTENT
+                return Fault.INCONSISTENT
             if _correction(path, system, step, damping, state.trial) < (1 - damping / 4) * distance:
                 if not heeds or _is_straight(path, system, state, damping, distance):
                     break
-            elif damping == 1 and _bend(motion, state, 1.0) < UNSEEN * distance:
+            elif damping == 1 and _bend(ode, state, 1.0) < UNSEEN * distance:
                 break
             damping /= 2
         else:
             _correction(path, system, step, 0.0, step)
-            return 0 if distance <= NOISE else INCONSISTENT
-        _move(motion, step, damping)
-    return INCONSISTENT
+            return 0 if distance <= NOISE else Fault.INCONSISTENT
+        _move(ode, step, damping)
+    return Fault.INCONSISTENT
 
 
 @inline
@@ -194,7 +196,7 @@ def _is_straight(path: Path, system: Linear, state: Branch, damping: float, dist
     share = damping
     for _ in range(RUNGS):
         _correction(path, system, state.step, share, state.trial)
-        if not _bend(path.motion, state, 1 - share) <= BEND * share * distance:
+        if not _bend(path.ode, state, 1 - share) <= BEND * share * distance:
             return False
         share *= RUNG
     return _is_clear(path, state.step, damping)
@@ -203,15 +205,15 @@ def _is_straight(path: Path, system: Linear, state: Branch, damping: float, dist
 @outline
 def _is_clear(path: Path, step: Reals, share: float) -> bool:
     """Whether the residuals are bounded between y and y + share · step."""
-    motion, equations, low, high = path.motion, path.motion.equations, path.windows.low, path.windows.high
+    ode, equations, low, high = path.ode, path.ode.equations, path.bounds.low, path.bounds.high
     for at in range(equations.plan.start[1]):  # an external function counts as constant
         cell = equations.plan.items[at]
         low[cell] = high[cell] = path.x[cell]
     for i in range(equations.size):
-        a, b, slot = motion.y[i], motion.y[i] + share * step[i], equations.stage[i]
-        noise = is_barely_negative(motion, i, min(a, b))
+        a, b, slot = ode.y[i], ode.y[i] + share * step[i], equations.stage[i]
+        noise = is_barely_negative(ode, i, min(a, b))
         low[slot], high[slot] = (0.0, max(a, b, 0.0)) if noise else (min(a, b), max(a, b))
-    enclose_cells(path, STEP_WINDOW, motion.start, motion.start)
+    enclose_cells(path, STEP_WINDOW, ode.start, ode.start)
     for i in range(equations.size):
         if not (equations.mass[i] or high[equations.derivative[i]] - low[equations.derivative[i]] < np.inf):
             return False
@@ -219,26 +221,26 @@ def _is_clear(path: Path, step: Reals, share: float) -> bool:
 
 
 @outline
-def _move(motion: Motion, step: Reals, share: float) -> None:
-    for i in range(motion.equations.size):
-        motion.y[i] += 0.0 if motion.equations.mass[i] else share * step[i]
+def _move(ode: ODEState, step: Reals, share: float) -> None:
+    for i in range(ode.equations.size):
+        ode.y[i] += 0.0 if ode.equations.mass[i] else share * step[i]
 
 
 @outline
-def _bend(motion: Motion, state: Branch, share: float) -> float:
+def _bend(ode: ODEState, state: Branch, share: float) -> float:
     """How far the trial correction is from this share of the step."""
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         state.trial[i] -= share * state.step[i]
-    return _size(motion, state.trial)
+    return _size(ode, state.trial)
 
 
 @inline
-def _is_inherited(motion: Motion, state: Branch) -> bool:
+def _is_inherited(ode: ODEState, state: Branch) -> bool:
     """Whether only the last step's error was removed. That could undo a crossing that was just found."""
-    good = motion.steps > 0
-    for i in range(motion.equations.size):
-        scale = max(abs(motion.dense[i * motion.stride]), abs(motion.y_end[i]), abs(motion.y[i]))
-        good &= abs(motion.y[i] - state.after[i]) <= INHERITED * tolerance(motion, i, scale)
+    good = ode.steps > 0
+    for i in range(ode.equations.size):
+        scale = max(abs(ode.dense[i * ode.stride]), abs(ode.y_end[i]), abs(ode.y[i]))
+        good &= abs(ode.y[i] - state.after[i]) <= INHERITED * tolerance(ode, i, scale)
     return good
 
 
@@ -246,7 +248,7 @@ def _is_inherited(motion: Motion, state: Branch) -> bool:
 def _linearise(path: Path, system: Linear) -> int:
     """Factor the Jacobian of the residuals, with rows that hold the other variables still."""
     rows = system.table.pattern.entries
-    path.motion.floors.measure(path, path.motion.floors.rounding)
+    path.ode.floors.measure(path, path.ode.floors.rounding)
     differentiate(path, system)
     for row in range(system.table.pattern.size):
         for at in range(rows.start[row], rows.start[row + 1]):
@@ -254,30 +256,30 @@ def _linearise(path: Path, system: Linear) -> int:
     for part in range(WIDTH):
         system.shifts[part] = 1.0 if part < SYSTEMS else 0.0
     singular = factor(system)
-    for i in range(path.motion.equations.size):
-        path.motion.floors.errors[i] *= 1 - path.motion.equations.mass[i]
-    filter_noise(path.motion, system)
+    for i in range(path.ode.equations.size):
+        path.ode.floors.errors[i] *= 1 - path.ode.equations.mass[i]
+    filter_noise(path.ode, system)
     return singular
 
 
 @outline
 def _correction(path: Path, system: Linear, step: Reals, damping: float, out: Reals) -> float:
     """Newton's correction at y + damping · step. Returns its size, in tolerances."""
-    motion, equations = path.motion, path.motion.equations
+    ode, equations = path.ode, path.ode.equations
     for i in range(equations.size):
-        path.x[equations.stage[i]] = motion.y[i] + damping * step[i] if damping else motion.y[i]
-    slope(path, motion.start, out, 0)
+        path.x[equations.stage[i]] = ode.y[i] + damping * step[i] if damping else ode.y[i]
+    slope(path, ode.start, out, 0)
     for i in range(equations.size):
         out[i] = 0.0 if equations.mass[i] else out[i]
     solve_real(system, out, equations.size)
-    return _size(motion, out)
+    return _size(ode, out)
 
 
 @outline
-def _size(motion: Motion, step: Reals) -> float:
+def _size(ode: ODEState, step: Reals) -> float:
     largest = 0.0
-    for i in range(motion.equations.size):
-        size = abs(step[i]) / tolerance(motion, i, motion.y[i])
-        if not (motion.equations.mass[i] or size <= largest):
-            largest, motion.worst = size if size == size else np.inf, i
+    for i in range(ode.equations.size):
+        size = abs(step[i]) / tolerance(ode, i, ode.y[i])
+        if not (ode.equations.mass[i] or size <= largest):
+            largest, ode.worst = size if size == size else np.inf, i
     return largest

@@ -4,21 +4,21 @@ from saltus.jit.native import outline
 from saltus.jit.structs import Reals
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import is_barely_negative
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 
 
 @outline
 def slope(path: Path, time: float, out: Reals, offset: int) -> None:
     """Evaluate the equations at the values in their `stage` slots, into `out` from `offset` on."""
-    x, motion = path.x, path.motion
-    equations = motion.equations
+    x, ode = path.x, path.ode
+    equations = ode.equations
     x[TIME] = time
-    motion.evaluations += 1
+    ode.evaluations += 1
     for clamp in range(2):
-        motion.clamp = clamp  # for reads of the past
+        ode.clamp = clamp  # for reads of the past
         follow_plan(path, equations.plan, 0)
-        motion.clamp = 0
+        ode.clamp = 0
         valid = True
         for i in range(equations.size):
             out[offset + i] = value = x[equations.derivative[i]]
@@ -26,5 +26,5 @@ def slope(path: Path, time: float, out: Reals, offset: int) -> None:
         if valid:
             return
         for i in range(equations.size):  # perhaps a variable is below zero only by its tolerance
-            if is_barely_negative(motion, i, x[equations.stage[i]]):
+            if is_barely_negative(ode, i, x[equations.stage[i]]):
                 x[equations.stage[i]] = 0.0

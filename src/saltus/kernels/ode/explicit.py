@@ -7,8 +7,9 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Table
 from saltus.kernels.core.dense import step_tolerance
-from saltus.kernels.core.path import Motion, Path
 from saltus.kernels.ode.equations import slope
+from saltus.kernels.state.ode import ODEState
+from saltus.kernels.state.path import Path
 from saltus.numerics.arithmetic import maths as m
 
 DISTINCT = 1e-4  # tolerances between two stages, below which their difference may be rounding
@@ -55,64 +56,64 @@ def checked_tableau(
 
 
 @inline
-def _weighted(motion: Motion, k: Reals, weights: Reals, first: int, stages: int, i: int) -> float:
+def _weighted(ode: ODEState, k: Reals, weights: Reals, first: int, stages: int, i: int) -> float:
     """A combination of the slopes `k`, which are by stage and variable, over the step."""
     total = 0.0
     for stage in range(stages):
-        total += weights[first + stage] * k[stage * motion.equations.size + i]
-    return motion.length * total
+        total += weights[first + stage] * k[stage * ode.equations.size + i]
+    return ode.length * total
 
 
 @inline
 def attempt(path: Path, tableau: Tableau, k: Reals) -> None:
-    motion, stages = path.motion, tableau.stages
-    size = motion.equations.size
+    ode, stages = path.ode, tableau.stages
+    size = ode.equations.size
     for i in range(size):
-        k[i] = motion.slope[i]
+        k[i] = ode.slope[i]
     for stage in range(1, stages):
         for i in range(size):
-            value = motion.y[i] + _weighted(motion, k, tableau.a, stage * stages, stage, i)
-            path.x[motion.equations.stage[i]] = value
+            value = ode.y[i] + _weighted(ode, k, tableau.a, stage * stages, stage, i)
+            path.x[ode.equations.stage[i]] = value
             if stage == tableau.last:
-                motion.y_end[i] = value
-        slope(path, min(motion.start + tableau.c[stage] * motion.length, motion.end), k, stage * size)
+                ode.y_end[i] = value
+        slope(path, min(ode.start + tableau.c[stage] * ode.length, ode.end), k, stage * size)
     for i in range(size):
-        motion.slope_end[i] = k[tableau.last * size + i]
-        error = _weighted(motion, k, tableau.error, 0, stages, i)
-        coarse = _weighted(motion, k, tableau.coarse, 0, stages, i)
-        defect = _weighted(motion, k, tableau.defect, 0, stages, i)
+        ode.slope_end[i] = k[tableau.last * size + i]
+        error = _weighted(ode, k, tableau.error, 0, stages, i)
+        coarse = _weighted(ode, k, tableau.coarse, 0, stages, i)
+        defect = _weighted(ode, k, tableau.defect, 0, stages, i)
         error = error / m.sqrt(1 + (coarse / error) * (coarse / error)) if error else 0.0
-        motion.error[i] = defect if abs(defect) > abs(error) else error
-    motion.order = tableau.order
+        ode.error[i] = defect if abs(defect) > abs(error) else error
+    ode.order = tableau.order
 
 
 @inline
-def interpolate(motion: Motion, tableau: Tableau, k: Reals) -> None:
-    motion.degree = tableau.degree
-    for i in range(motion.equations.size):
-        motion.dense[i * motion.stride] = motion.y[i]
+def interpolate(ode: ODEState, tableau: Tableau, k: Reals) -> None:
+    ode.degree = tableau.degree
+    for i in range(ode.equations.size):
+        ode.dense[i * ode.stride] = ode.y[i]
         for power in range(tableau.degree):
-            term = _weighted(motion, k, tableau.dense, power * tableau.stages, tableau.stages, i)
-            motion.dense[i * motion.stride + power + 1] = term
+            term = _weighted(ode, k, tableau.dense, power * tableau.stages, tableau.stages, i)
+            ode.dense[i * ode.stride + power + 1] = term
 
 
 @inline
-def rates(motion: Motion, tableau: Tableau, k: Reals) -> tuple[float, float]:
+def rates(ode: ODEState, tableau: Tableau, k: Reals) -> tuple[float, float]:
     """Two rates, times the step: the fastest that the equations allow, from the two stages at its end (Hairer
     and Wanner, Solving Ordinary Differential Equations II, IV.2), and that at which the slope did change.
 
     The first is NaN where those stages are too close to tell.
     """
-    size, rival = motion.equations.size, tableau.last - 1
+    size, rival = ode.equations.size, tableau.last - 1
     change = distance = turn = speed = 0.0
     for i in range(size):
-        weight = 1 / step_tolerance(motion, i)
-        other = motion.y[i] + _weighted(motion, k, tableau.a, rival * tableau.stages, rival, i)
-        distance = max(distance, weight * abs(motion.y_end[i] - other))
-        change = max(change, weight * abs(motion.slope_end[i] - k[rival * size + i]))
-        turn = max(turn, weight * abs(motion.slope_end[i] - motion.slope[i]))
-        speed = max(speed, weight * max(abs(motion.slope_end[i]), abs(motion.slope[i])))
+        weight = 1 / step_tolerance(ode, i)
+        other = ode.y[i] + _weighted(ode, k, tableau.a, rival * tableau.stages, rival, i)
+        distance = max(distance, weight * abs(ode.y_end[i] - other))
+        change = max(change, weight * abs(ode.slope_end[i] - k[rival * size + i]))
+        turn = max(turn, weight * abs(ode.slope_end[i] - ode.slope[i]))
+        speed = max(speed, weight * max(abs(ode.slope_end[i]), abs(ode.slope[i])))
     return (
-        motion.length * change / distance if distance > DISTINCT else np.nan,
+        ode.length * change / distance if distance > DISTINCT else np.nan,
         turn / speed if speed else 0.0,
     )

@@ -14,10 +14,11 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import TINY
-from saltus.kernels.core.path import Floors, Motion, Path
-from saltus.kernels.core.tables import START
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.scales import find_scales, is_rising
+from saltus.kernels.state.ode import Floors, ODEState
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START
 
 FADED = 100.0  # times what is negligible: a variable this small may rise from zero again after a change
 RISEN, POWER = 1e4, 4.0  # a rise is over this many floors up, once it is slower than this power of the time
@@ -31,30 +32,30 @@ MAX_STALLS, RECOVERY = 16.0, 0.02  # see `_note_stall`
 @inline
 def begin_floors(path: Path) -> None:
     """Forget the last path."""
-    motion, floors = path.motion, path.motion.floors
-    floors.rounds = motion.equations.algebraic
+    ode, floors = path.ode, path.ode.floors
+    floors.rounds = ode.equations.algebraic
     floors.asked = -np.inf if floors.rounds else np.inf
     floors.busy, floors.rising, floors.stalls = floors.rounds, 0, 0.0
-    for i in range(motion.equations.size):
-        motion.atol[i] = motion.negligible[i] = floors.least[i] = max(floors.given[i], TINY)
+    for i in range(ode.equations.size):
+        ode.atol[i] = ode.negligible[i] = floors.least[i] = max(floors.given[i], TINY)
         floors.began[i], floors.scale[i], floors.noise[i] = np.nan, 0.0, 0.0
 
 
 @inline
 def note_values(path: Path) -> None:
     """Take in the values from which a step starts."""
-    motion, floors = path.motion, path.motion.floors
-    for i in range(motion.equations.size):
-        size = abs(motion.y[i])
-        motion.negligible[i] = max(motion.negligible[i], floors.share[i] * size)
-        if size <= FADED * motion.negligible[i] and not motion.smooth:
+    ode, floors = path.ode, path.ode.floors
+    for i in range(ode.equations.size):
+        size = abs(ode.y[i])
+        ode.negligible[i] = max(ode.negligible[i], floors.share[i] * size)
+        if size <= FADED * ode.negligible[i] and not ode.smooth:
             _note_rise(path, i)
 
 
 @outline
 def _note_rise(path: Path, i: int) -> None:
-    floors = path.motion.floors
-    if floors.share[i] and not (is_rising(floors, i) and (path.motion.y[i] or path.motion.stuck)):
+    floors = path.ode.floors
+    if floors.share[i] and not (is_rising(floors, i) and (path.ode.y[i] or path.ode.stuck)):
         floors.began[i], floors.due = path.t, path.t
         floors.busy = floors.rising = floors.fresh = 1
 
@@ -62,41 +63,41 @@ def _note_rise(path: Path, i: int) -> None:
 @outline
 def set_floors(path: Path) -> None:
     """Find the floors for the step that is about to be attempted."""
-    motion, floors = path.motion, path.motion.floors
+    ode, floors = path.ode, path.ode.floors
     if floors.rising and path.t >= floors.due:
         _end_rises(path)
         find_scales(path)
     measures = floors.rounds and floors.asked < path.t
     if measures:
         floors.measure(path, floors.rounding)
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         floors.errors[i] = floors.errors[i] if measures else 0.0
-        floors.noise[i] = floors.errors[i] * motion.length
-    use_noise(motion)
+        floors.noise[i] = floors.errors[i] * ode.length
+    use_noise(ode)
 
 
 @inline
-def use_noise(motion: Motion) -> None:
+def use_noise(ode: ODEState) -> None:
     """Make floors of `noise`, which is how far rounding may move each variable in this step."""
-    floors = motion.floors
-    for i in range(motion.equations.size):
+    floors = ode.floors
+    for i in range(ode.equations.size):
         floors.noise[i] = abs(floors.noise[i]) if floors.share[i] and abs(floors.noise[i]) < np.inf else 0.0
-        motion.atol[i] = max(floors.least[i], max(floors.share[i] * floors.scale[i], floors.noise[i]))
+        ode.atol[i] = max(floors.least[i], max(floors.share[i] * floors.scale[i], floors.noise[i]))
 
 
 @outline
 def note_success(path: Path) -> None:
     """After a step that had floors, drop those that no longer matter."""
-    motion, floors = path.motion, path.motion.floors
-    matters, floors.busy = motion.equations.algebraic, floors.rising
+    ode, floors = path.ode, path.ode.floors
+    matters, floors.busy = ode.equations.algebraic, floors.rising
     floors.stalls = max(floors.stalls - RECOVERY, 0.0)
-    for i in range(motion.equations.size):
-        relative = motion.rtol[i] * abs(motion.y_end[i])
+    for i in range(ode.equations.size):
+        relative = ode.rtol[i] * abs(ode.y_end[i])
         matters |= floors.noise[i] > MATTERS * relative
-        motion.negligible[i] = max(motion.negligible[i], floors.noise[i])
+        ode.negligible[i] = max(ode.negligible[i], floors.noise[i])
         if floors.share[i] and floors.least[i] < MATTERS * relative:
             floors.least[i] = TINY
-        floors.busy |= floors.share[i] > 0 and motion.atol[i] > TINY
+        floors.busy |= floors.share[i] > 0 and ode.atol[i] > TINY
     floors.rounds &= matters
     floors.busy |= floors.rounds
 
@@ -104,71 +105,64 @@ def note_success(path: Path) -> None:
 @outline
 def note_failure(path: Path, rough: bool) -> None:
     """After a failed attempt. It is `rough` if shortening it lowered the error too little."""
-    motion, floors = path.motion, path.motion.floors
-    if is_rising(floors, motion.worst):
+    ode, floors = path.ode, path.ode.floors
+    if is_rising(floors, ode.worst):
         _note_steep_rise(path)
-    if rough and floors.share[motion.worst]:
+    if rough and floors.share[ode.worst]:
         if floors.opaque:
-            _note_stall(motion, floors)
+            _note_stall(ode, floors)
         if floors.asked == np.inf:
             floors.asked, floors.wanted, path.full = path.t, 1, 1
         floors.rounds = floors.busy = 1
-    if motion.length <= UNRESOLVED * max(abs(path.t), path.t - path.x[START]):
+    if ode.length <= UNRESOLVED * max(abs(path.t), path.t - path.x[START]):
         _note_unresolved(path)
 
 
 @inline
 def _note_steep_rise(path: Path) -> None:
     """Find the scales again. Where they have let down even a very short step, let the errors pass instead."""
-    motion, floors = path.motion, path.motion.floors
+    ode, floors = path.ode, path.ode.floors
     floors.due = path.t
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         is_slaved = floors.reached[i] == np.inf and floors.inflow[i] != 0
         shortest = max(BRIEFEST * abs(path.t), UNRESOLVED * floors.horizon * is_slaved)
-        if (
-            is_rising(floors, i)
-            and motion.length <= shortest
-            and motion.atol[i] < abs(motion.error[i]) < np.inf
-        ):
-            floors.scale[i], floors.due = abs(motion.error[i]) / floors.share[i], np.nextafter(path.t, np.inf)
+        if is_rising(floors, i) and ode.length <= shortest and ode.atol[i] < abs(ode.error[i]) < np.inf:
+            floors.scale[i], floors.due = abs(ode.error[i]) / floors.share[i], np.nextafter(path.t, np.inf)
 
 
 @inline
-def _note_stall(motion: Motion, floors: Floors) -> None:
+def _note_stall(ode: ODEState, floors: Floors) -> None:
     """The rounding within an external function cannot be seen. It shows only in steps that keep failing."""
     floors.stalls += 1
-    if (
-        floors.stalls > MAX_STALLS
-        and motion.rtol[motion.worst] * abs(motion.y[motion.worst]) < motion.negligible[motion.worst]
-    ):
-        floors.least[motion.worst] = motion.negligible[motion.worst]
+    if floors.stalls > MAX_STALLS and ode.rtol[ode.worst] * abs(ode.y[ode.worst]) < ode.negligible[ode.worst]:
+        floors.least[ode.worst] = ode.negligible[ode.worst]
 
 
 @inline
 def _note_unresolved(path: Path) -> None:
     """Some variable changes by a large factor within a few floats of the time."""
-    motion, vanished = path.motion, False
-    for i in range(motion.equations.size):
-        path.x[motion.equations.stage[i]] = motion.y[i]
-    slope(path, path.t, motion.slope, 0)
-    for i in range(motion.equations.size):
-        y, change = motion.y[i], motion.length * motion.slope[i]
-        if not (motion.floors.share[i] and motion.equations.mass[i]):
+    ode, vanished = path.ode, False
+    for i in range(ode.equations.size):
+        path.x[ode.equations.stage[i]] = ode.y[i]
+    slope(path, path.t, ode.slope, 0)
+    for i in range(ode.equations.size):
+        y, change = ode.y[i], ode.length * ode.slope[i]
+        if not (ode.floors.share[i] and ode.equations.mass[i]):
             continue
-        if 0 < abs(y) <= motion.negligible[i] and IMMINENT * change / y <= -1:
-            motion.y[i] = path.x[motion.equations.stage[i]] = 0.0
-            motion.exact[i], vanished = 1, True
-        elif abs(motion.y_end[i]) > 2 * abs(y):
+        if 0 < abs(y) <= ode.negligible[i] and IMMINENT * change / y <= -1:
+            ode.y[i] = path.x[ode.equations.stage[i]] = 0.0
+            ode.exact[i], vanished = 1, True
+        elif abs(ode.y_end[i]) > 2 * abs(y):
             _note_rise(path, i)
     if vanished:
-        slope(path, path.t, motion.slope, 0)
+        slope(path, path.t, ode.slope, 0)
 
 
 @inline
 def _end_rises(path: Path) -> None:
-    motion, floors = path.motion, path.motion.floors
-    for i in range(motion.equations.size):
-        size, age = abs(motion.y[i]), path.t - floors.began[i]
-        is_slow = age * motion.equations.mass[i] * motion.slope[i] / motion.y[i] <= POWER
-        if (age > 0 or not motion.equations.mass[i]) and size > RISEN * motion.atol[i] and is_slow:
+    ode, floors = path.ode, path.ode.floors
+    for i in range(ode.equations.size):
+        size, age = abs(ode.y[i]), path.t - floors.began[i]
+        is_slow = age * ode.equations.mass[i] * ode.slope[i] / ode.y[i] <= POWER
+        if (age > 0 or not ode.equations.mass[i]) and size > RISEN * ode.atol[i] and is_slow:
             floors.began[i] = np.nan

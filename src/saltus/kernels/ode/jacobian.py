@@ -8,10 +8,12 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Flags, Indices, Reals, Struct, Table
 from saltus.kernels.core.cells import compute
-from saltus.kernels.core.path import Motion, Path
-from saltus.kernels.core.tables import SUM, Cells
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.floors import use_noise
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.ode import ODEState
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import Cells
 from saltus.numerics import sparse_lu as sparse
 from saltus.numerics.sparse_lu import Factors, Pattern
 
@@ -59,15 +61,15 @@ def linear(table: Jacobian, cells: Cells) -> Linear:
 @outline
 def differentiate(path: Path, system: Linear) -> None:
     """Find the entries at `motion.y`. Newton's method can do without those that are not finite."""
-    x, motion, inputs, table = path.x, path.motion, path.cells.inputs, system.table
-    for i in range(motion.equations.size):
-        least = OFF_ZERO * motion.atol[i]
-        x[motion.equations.stage[i]] = least if abs(motion.y[i]) < least else motion.y[i]
-    slope(path, motion.start, system.slope, 0)
+    x, ode, inputs, table = path.x, path.ode, path.cells.inputs, system.table
+    for i in range(ode.equations.size):
+        least = OFF_ZERO * ode.atol[i]
+        x[ode.equations.stage[i]] = least if abs(ode.y[i]) < least else ode.y[i]
+    slope(path, ode.start, system.slope, 0)
     for number in range(table.size):
         cell = table.cells[number]
         family, first, last = path.cells.family[cell], inputs.start[cell], inputs.start[cell + 1]
-        if family == SUM:
+        if family == Family.SUM:
             for at in range(first + 1, last, 2):
                 system.partials[FIRST_PARTIAL + at] = x[inputs.items[at - 1]]
         elif table.differenced[family]:
@@ -100,13 +102,13 @@ def factor(system: Linear) -> int:
 
 
 @outline
-def filter_noise(motion: Motion, system: Linear) -> None:
+def filter_noise(ode: ODEState, system: Linear) -> None:
     """Find what rounding in the equations does to each variable, by the factors in hand."""
-    noise = motion.floors.noise
-    for i in range(motion.equations.size):
-        noise[i] = motion.floors.errors[i] * (1 + i * GOLDEN % 1)  # unequal, so that no two cancel
-    solve_real(system, noise, motion.equations.size)
-    use_noise(motion)
+    noise = ode.floors.noise
+    for i in range(ode.equations.size):
+        noise[i] = ode.floors.errors[i] * (1 + i * GOLDEN % 1)  # unequal, so that no two cancel
+    solve_real(system, noise, ode.equations.size)
+    use_noise(ode)
 
 
 @outline

@@ -13,7 +13,6 @@ from numpy.polynomial import Legendre, Polynomial
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals, Struct, Table
 from saltus.kernels.core.dense import NOISE, horner, step_tolerance, tolerance
-from saltus.kernels.core.path import Motion, Path
 from saltus.kernels.ode.dae import Branch, branch, make_consistent
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.floors import note_values, set_floors
@@ -21,6 +20,8 @@ from saltus.kernels.ode.jacobian import Linear, differentiate, factor, filter_no
 from saltus.kernels.ode.stages import Stages, evaluate, hold
 from saltus.kernels.ode.step import is_brief
 from saltus.kernels.ode.stiffness import fastest_rate
+from saltus.kernels.state.ode import ODEState
+from saltus.kernels.state.path import Path
 from saltus.numerics import sparse_lu as sparse
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.arithmetic.simd import Octet, combination, fma, item, load, spread, store, total
@@ -120,92 +121,92 @@ def _applied(matrix: Reals, rises: Reals, i: int) -> Octet:
 
 
 def attempt(path: Path, state: Radau) -> None:
-    motion, system = path.motion, state.system
-    size = motion.equations.size
+    ode, system = path.ode, state.system
+    size = ode.equations.size
     if state.fresh:
         _set_out(path, state)
-    store(system.shifts, 0, load(state.method.eigenvalues, 0) / spread(motion.length))
-    store(state.stages.times, 0, spread(motion.start) + load(state.method.c, 0) * spread(motion.length))
+    store(system.shifts, 0, load(state.method.eigenvalues, 0) / spread(ode.length))
+    store(state.stages.times, 0, spread(ode.start) + load(state.method.c, 0) * spread(ode.length))
     factor(system)
-    if motion.floors.rounds:
-        filter_noise(motion, system)
+    if ode.floors.rounds:
+        filter_noise(ode, system)
     converged = False
-    for straight in range(1 + motion.equations.timed * motion.smooth):
+    for straight in range(1 + ode.equations.timed * ode.smooth):
         if not (converged or path.fault):
-            _guess(motion, state, straight)
+            _guess(ode, state, straight)
             converged = _converge(path, state)
-    motion.order = STAGES + 1
+    ode.order = STAGES + 1
     for i in range(size):
         store(state.terms, i, _applied(state.method.powers, state.rises, i) if converged else spread(0.0))
-        motion.y_end[i] = motion.y[i] + state.rises[i * WIDTH + END] if converged else motion.y[i]
-        motion.error[i] = motion.slope_end[i] = 0.0
-    state.start, state.length = motion.start, motion.length * converged
+        ode.y_end[i] = ode.y[i] + state.rises[i * WIDTH + END] if converged else ode.y[i]
+        ode.error[i] = ode.slope_end[i] = 0.0
+    state.start, state.length = ode.start, ode.length * converged
     if converged:
         _estimate(path, state)
-        if motion.equations.algebraic:
+        if ode.equations.algebraic:
             _check_branch(path, state)
     elif not path.fault:
         for i in range(size):
-            if not state.changes[i] <= state.changes[motion.worst] and state.changes[motion.worst] < np.inf:
-                motion.worst = i
-        motion.error[motion.worst] = DIVERGED * tolerance(motion, motion.worst, motion.y[motion.worst])
+            if not state.changes[i] <= state.changes[ode.worst] and state.changes[ode.worst] < np.inf:
+                ode.worst = i
+        ode.error[ode.worst] = DIVERGED * tolerance(ode, ode.worst, ode.y[ode.worst])
 
 
 @inline
-def interpolate(motion: Motion, state: Radau) -> None:
-    motion.degree = STAGES
-    for i in range(motion.equations.size):
-        motion.dense[i * motion.stride] = motion.y[i]
-        state.trend[i] = state.rises[i * WIDTH + END] / motion.length
+def interpolate(ode: ODEState, state: Radau) -> None:
+    ode.degree = STAGES
+    for i in range(ode.equations.size):
+        ode.dense[i * ode.stride] = ode.y[i]
+        state.trend[i] = state.rises[i * WIDTH + END] / ode.length
         for power in range(STAGES):
-            motion.dense[i * motion.stride + power + 1] = state.terms[i * WIDTH + power]
+            ode.dense[i * ode.stride + power + 1] = state.terms[i * WIDTH + power]
 
 
 @inline
-def forget(motion: Motion, state: Radau) -> None:
+def forget(ode: ODEState, state: Radau) -> None:
     """Drop what earlier steps left, as a path begins to use this method."""
     sparse.forget_pivots(state.system.lu)
-    state.length, motion.worst = 0.0, 0
-    for i in range(motion.equations.size):
+    state.length, ode.worst = 0.0, 0
+    for i in range(ode.equations.size):
         state.direction[i] = state.trend[i] = 0.0
 
 
 @inline
 def _set_out(path: Path, state: Radau) -> None:
-    motion, state.fresh = path.motion, 0
-    if not motion.equations.algebraic:
+    ode, state.fresh = path.ode, 0
+    if not ode.equations.algebraic:
         state.radius = fastest_rate(path, state.direction, state.stages.scratch)
-    elif not motion.smooth:
-        for i in range(motion.equations.size if state.length else 0):
+    elif not ode.smooth:
+        for i in range(ode.equations.size if state.length else 0):
             theta = (path.t - state.start) / state.length
-            state.branch.before[i] = horner(motion.dense, i * motion.stride, STAGES, theta)
+            state.branch.before[i] = horner(ode.dense, i * ode.stride, STAGES, theta)
         make_consistent(path, state.system, state.branch, state.length > 0)
         note_values(path)
         set_floors(path)
-    if not motion.smooth:
+    if not ode.smooth:
         state.length = 0.0
     differentiate(path, state.system)
     hold(path, state.stages)
 
 
 @inline
-def _guess(motion: Motion, state: Radau, straight: int) -> None:
+def _guess(ode: ODEState, state: Radau, straight: int) -> None:
     """Go on along the last polynomial if that is near enough, or else stay.
 
     A variable may have to keep pace with a function of the time, of which the Jacobian knows nothing. So the
     second guess goes `straight` on, which also magnifies errors less.
     """
-    offset = motion.start - state.start
-    known = state.length > 0 and offset + motion.length <= FARTHEST * state.length
+    offset = ode.start - state.start
+    known = state.length > 0 and offset + ode.length <= FARTHEST * state.length
     before = offset / state.length
-    theta = fma(load(state.method.c, 0), spread(motion.length / state.length), spread(before))
+    theta = fma(load(state.method.c, 0), spread(ode.length / state.length), spread(before))
     power, power_before = theta, before
     for k in range(STAGES):
         store(state.basis, k, power - spread(power_before))
         power, power_before = power * theta, power_before * before
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         if straight:
-            store(state.rises, i, load(state.method.c, 0) * spread(state.trend[i] * motion.length))
+            store(state.rises, i, load(state.method.c, 0) * spread(state.trend[i] * ode.length))
         else:
             store(state.rises, i, _applied(state.basis, state.terms, i) if known else spread(0.0))
 
@@ -232,15 +233,15 @@ def _iterate(path: Path, state: Radau) -> float:
     An algebraic equation should evaluate to what is left of the residual that the step inherited. Removing
     that at once would be a jump, which no step is short enough to follow.
     """
-    motion, method, lu, rises = path.motion, state.method, state.system.lu, state.rises
-    equations, size = motion.equations, motion.equations.size
+    ode, method, lu, rises = path.ode, state.method, state.system.lu, state.rises
+    equations, size = ode.equations, ode.equations.size
     evaluate(path, state.stages, rises, 0, STAGES)
     sparse.clear(lu)
     for i in range(size):
         if equations.mass[i]:
-            claim = _applied(method.split_slopes, rises, i) * spread(1 / motion.length)
+            claim = _applied(method.split_slopes, rises, i) * spread(1 / ode.length)
         else:
-            claim = load(method.split_fading, 0) * spread(motion.slope[i])
+            claim = load(method.split_fading, 0) * spread(ode.slope[i])
         store(lu.work, lu.pattern.row[i], _applied(method.split, state.stages.slopes, i) - claim)
     sparse.solve(lu)
     largest = 0.0
@@ -248,9 +249,9 @@ def _iterate(path: Path, state: Radau) -> float:
         correction = combination(method.join, WIDTH, lu.work, lu.column[i])
         corrected = load(rises, i) + correction
         store(rises, i, corrected)
-        value = max(abs(motion.y[i]), abs(motion.y[i] + item(corrected, END)))
-        noise = ROUNDING * value + motion.floors.noise[i]
-        allowed = WIDTH * (tolerance(motion, i, value) + noise / NEGLIGIBLE)
+        value = max(abs(ode.y[i]), abs(ode.y[i] + item(corrected, END)))
+        noise = ROUNDING * value + ode.floors.noise[i]
+        allowed = WIDTH * (tolerance(ode, i, value) + noise / NEGLIGIBLE)
         state.changes[i] = total(abs(correction)) / allowed
         largest = m.maximum(largest, state.changes[i])
     return largest if largest == largest else np.inf
@@ -259,16 +260,16 @@ def _iterate(path: Path, state: Radau) -> float:
 @inline
 def _estimate(path: Path, state: Radau) -> None:
     """Find the slope at the step's end, and the error."""
-    motion, method, equations, slopes = path.motion, state.method, path.motion.equations, state.stages.slopes
+    ode, method, equations, slopes = path.ode, state.method, path.ode.equations, state.stages.slopes
     evaluate(path, state.stages, state.rises, END, TEST + 1)
     for i in range(equations.size):
-        rate = item(_applied(method.slopes, state.rises, i), TEST) / motion.length
-        claim = rate if equations.mass[i] else motion.slope[i] * (1 - method.c[TEST])
-        motion.slope_end[i], motion.error[i] = slopes[i * WIDTH + END], slopes[i * WIDTH + TEST] - claim
-    solve_real(state.system, motion.error, equations.size)
+        rate = item(_applied(method.slopes, state.rises, i), TEST) / ode.length
+        claim = rate if equations.mass[i] else ode.slope[i] * (1 - method.c[TEST])
+        ode.slope_end[i], ode.error[i] = slopes[i * WIDTH + END], slopes[i * WIDTH + TEST] - claim
+    solve_real(state.system, ode.error, equations.size)
     for i in range(equations.size):
-        if abs(motion.error[i]) < FAINT * tolerance(motion, i, motion.y[i]):
-            motion.error[i] = 0.0
+        if abs(ode.error[i]) < FAINT * tolerance(ode, i, ode.y[i]):
+            ode.error[i] = 0.0
 
 
 @inline
@@ -278,14 +279,14 @@ def _check_branch(path: Path, state: Radau) -> None:
     The residuals' slope has the other sign there. So move the algebraic variables a little at the step's end,
     and see whether the matrix from its start would move them back.
     """
-    motion, equations, back = path.motion, path.motion.equations, state.stages.scratch
+    ode, equations, back = path.ode, path.ode.equations, state.stages.scratch
     for i in range(equations.size):
-        move = 0.0 if equations.mass[i] else NOISE * tolerance(motion, i, motion.y_end[i])
-        path.x[equations.stage[i]] = motion.y_end[i] + move
-    slope(path, motion.end, back, 0)
+        move = 0.0 if equations.mass[i] else NOISE * tolerance(ode, i, ode.y_end[i])
+        path.x[equations.stage[i]] = ode.y_end[i] + move
+    slope(path, ode.end, back, 0)
     for i in range(equations.size):
-        back[i] -= motion.slope_end[i]
+        back[i] -= ode.slope_end[i]
     solve_real(state.system, back, equations.size)
     for i in range(equations.size):
         if back[i] > 0 and not equations.mass[i] and not is_brief(path):
-            motion.error[i] = DIVERGED * step_tolerance(motion, i)
+            ode.error[i] = DIVERGED * step_tolerance(ode, i)

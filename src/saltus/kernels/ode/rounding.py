@@ -6,41 +6,33 @@ which reaches the derivative through the partial derivatives. It costs a few eva
 it is compiled and run only for a path whose steps fail as they would on noise.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from saltus.jit.structs import Flags, Indices, Reals, Struct
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import SUM, TIME
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.ode import Rounding
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 
 OWN = 0  # the place, before a formula's partial derivatives, of the rounding within it
 OF_TIME = 0.25  # the time is rounded only once
 
 
-class Rounding(Struct):
-    sizes: Reals  # by slot, its error in units of rounding; 0 for what stays the same throughout a step
-    partials: Reals  # beside the cells' inputs
-    formulas: Flags  # by family: the leaf has it
-    leaf: Callable[[int, Reals, Indices, int, Reals], None]  # (family, x, inputs, first input, partials)
-
-
 def measure(path: Path, state: Rounding) -> None:
     """Put the error of each derivative in `floors.errors`, for the step that is about to be attempted."""
-    x, motion, equations, sizes = path.x, path.motion, path.motion.equations, state.sizes
+    x, ode, equations, sizes = path.x, path.ode, path.ode.equations, state.sizes
     for i in range(equations.size):
-        x[equations.stage[i]] = motion.y[i] or motion.floors.scale[i]
+        x[equations.stage[i]] = ode.y[i] or ode.floors.scale[i]
         sizes[equations.stage[i]] = abs(x[equations.stage[i]])
-    slope(path, motion.end, motion.floors.errors, 0)
-    sizes[TIME] = OF_TIME * abs(motion.end)
+    slope(path, ode.end, ode.floors.errors, 0)
+    sizes[TIME] = OF_TIME * abs(ode.end)
     inputs, partials = path.cells.inputs, state.partials
     for step in range(equations.plan.start[1]):
         cell = equations.plan.items[step]
         family, first, last = path.cells.family[cell], inputs.start[cell], inputs.start[cell + 1]
         size = abs(x[cell])
-        if family == SUM:
+        if family == Family.SUM:
             for at in range(first, last, 2):
                 term = inputs.items[at + 1]
                 size += abs(x[inputs.items[at]]) * max(sizes[term], abs(x[term]))
@@ -54,5 +46,5 @@ def measure(path: Path, state: Rounding) -> None:
                 size += passed_on if passed_on < np.inf else 0.0
         sizes[cell] = size
     for i in range(equations.size):
-        motion.floors.errors[i] = motion.floors.unit * sizes[equations.derivative[i]]
-        x[equations.stage[i]] = motion.y[i]
+        ode.floors.errors[i] = ode.floors.unit * sizes[equations.derivative[i]]
+        x[equations.stage[i]] = ode.y[i]

@@ -11,9 +11,10 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import TINY
-from saltus.kernels.core.path import Floors, Path
-from saltus.kernels.core.tables import START
 from saltus.kernels.ode.equations import slope
+from saltus.kernels.state.ode import Floors
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START
 
 MAX_LINKS = 32  # variables further down borrow the least scale at that depth
 FORESIGHT = 4.0  # times a rise's age: the length of the Euler step, unless the `horizon` is longer
@@ -30,18 +31,18 @@ def is_rising(floors: Floors, i: int) -> bool:
 @outline
 def find_scales(path: Path) -> None:
     """Fill `floors.scale`, which is 0 for a variable that is not rising or that nothing feeds."""
-    motion, floors = path.motion, path.motion.floors
+    ode, floors = path.ode, path.ode.floors
     if floors.fresh:
-        floors.fresh, floors.horizon = 0, min(motion.length, min(path.t1 - path.x[START], 1.0))
+        floors.fresh, floors.horizon = 0, min(ode.length, min(path.t1 - path.x[START], 1.0))
     youngest = np.inf
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         youngest = min(youngest, path.t - floors.began[i]) if is_rising(floors, i) else youngest
     floors.rising, floors.due = youngest < np.inf, path.t + youngest
     least = _spread(path, OUTWEIGHS)
     if least == np.inf:  # a cycle is feeding itself, and would amplify errors as well
         least = _spread(path, np.inf)
-    for i in range(motion.equations.size):
-        path.x[motion.equations.stage[i]] = motion.y[i]
+    for i in range(ode.equations.size):
+        path.x[ode.equations.stage[i]] = ode.y[i]
         if is_rising(floors, i):
             floors.scale[i] = min(abs(floors.scale[i]), floors.reached[i]) if floors.inflow[i] else least
 
@@ -49,16 +50,16 @@ def find_scales(path: Path) -> None:
 @outline
 def _spread(path: Path, outweighs: float) -> float:
     """Returns the last link's least new scale: 0 if scales have settled, or infinity if they only grew."""
-    motion, floors = path.motion, path.motion.floors
-    for i in range(motion.equations.size):
-        path.x[motion.equations.stage[i]] = 0.0 if is_rising(floors, i) else motion.y[i]
+    ode, floors = path.ode, path.ode.floors
+    for i in range(ode.equations.size):
+        path.x[ode.equations.stage[i]] = 0.0 if is_rising(floors, i) else ode.y[i]
         floors.scale[i], floors.inflow[i], floors.reached[i] = 0.0, 0.0, np.inf
     least = 0.0
     for link in range(MAX_LINKS * floors.rising):
         if not _find_fed(path, outweighs):
             return 0.0
         for trial in range(MAX_TRIALS):
-            slope(path, motion.end, floors.balanced, 0)
+            slope(path, ode.end, floors.balanced, 0)
             if _are_trials_good(path, trial == MAX_TRIALS - 1):
                 break
         least = _raise_scales(path, link == 0)
@@ -67,19 +68,19 @@ def _spread(path: Path, outweighs: float) -> float:
 
 @inline
 def _duration(path: Path, i: int) -> float:
-    floors = path.motion.floors
-    return max(FORESIGHT * (path.t - floors.began[i]), max(floors.horizon, path.motion.length))
+    floors = path.ode.floors
+    return max(FORESIGHT * (path.t - floors.began[i]), max(floors.horizon, path.ode.length))
 
 
 @inline
 def _find_fed(path: Path, outweighs: float) -> bool:
     """Leave in `fed` the inflows that are new, and give those variables trial values."""
-    motion, floors, equations, found = path.motion, path.motion.floors, path.motion.equations, False
-    slope(path, motion.end, floors.fed, 0)
+    ode, floors, equations, found = path.ode, path.ode.floors, path.ode.equations, False
+    slope(path, ode.end, floors.fed, 0)
     for i in range(equations.size):
         fed, former = floors.fed[i], floors.inflow[i]
         if is_rising(floors, i) and 0 < abs(fed) < np.inf and (not former or fed / former > outweighs):
-            guess = fed * _duration(path, i) if equations.mass[i] else floors.scale[i] or motion.y[i] or fed
+            guess = fed * _duration(path, i) if equations.mass[i] else floors.scale[i] or ode.y[i] or fed
             path.x[equations.stage[i]], found = floors.scale[i] + NUDGE * guess, True
         else:
             floors.fed[i] = 0.0
@@ -89,7 +90,7 @@ def _find_fed(path: Path, outweighs: float) -> bool:
 @inline
 def _are_trials_good(path: Path, is_last: bool) -> bool:
     """Turn `balanced` from slopes into the share of each inflow that its trial balances, or correct that."""
-    x, floors, equations, good = path.x, path.motion.floors, path.motion.equations, True
+    x, floors, equations, good = path.x, path.ode.floors, path.ode.equations, True
     for i in range(equations.size):
         if floors.fed[i]:
             trial, share = x[equations.stage[i]] - floors.scale[i], 1 - floors.balanced[i] / floors.fed[i]
@@ -105,14 +106,14 @@ def _are_trials_good(path: Path, is_last: bool) -> bool:
 @inline
 def _raise_scales(path: Path, is_first: bool) -> float:
     """The first link starts in proportion to the time, so its errors are held to what it has `reached`."""
-    x, motion, floors, least = path.x, path.motion, path.motion.floors, np.inf
-    for i in range(motion.equations.size):
+    x, ode, floors, least = path.x, path.ode, path.ode.floors, np.inf
+    for i in range(ode.equations.size):
         if floors.fed[i]:
-            slot = motion.equations.stage[i]
+            slot = ode.equations.stage[i]
             scale = floors.scale[i] + (x[slot] - floors.scale[i]) / floors.balanced[i]
-            x[slot] = floors.scale[i] = scale if abs(motion.y[i]) < abs(scale) < np.inf else motion.y[i]
-            if is_first and motion.equations.mass[i]:
-                floors.reached[i] = max(abs(floors.fed[i]) * (motion.end - floors.began[i]), TINY)
+            x[slot] = floors.scale[i] = scale if abs(ode.y[i]) < abs(scale) < np.inf else ode.y[i]
+            if is_first and ode.equations.mass[i]:
+                floors.reached[i] = max(abs(floors.fed[i]) * (ode.end - floors.began[i]), TINY)
             least = least if floors.inflow[i] else min(least, abs(floors.scale[i]))
             floors.inflow[i] = floors.fed[i]
     return least

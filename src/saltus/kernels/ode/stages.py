@@ -8,9 +8,10 @@ from collections.abc import Callable
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import SUM, TIME
 from saltus.kernels.ode.equations import slope
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic.simd import WIDTH, load, spread, store, total
 
 
@@ -35,27 +36,27 @@ def hold(path: Path, stages: Stages) -> None:
 @outline
 def evaluate(path: Path, stages: Stages, rises: Reals, first: int, last: int) -> None:
     """Fill the places from `first` to before `last` in `slopes`, where the variables have these rises."""
-    motion, size = path.motion, path.motion.equations.size
+    ode, size = path.ode, path.ode.equations.size
     if stages.together and _together(path, stages, rises):
-        motion.evaluations += last - first
+        ode.evaluations += last - first
         return
     for place in range(first, last):
         for i in range(size):
-            path.x[motion.equations.stage[i]] = motion.y[i] + rises[i * WIDTH + place]
-        slope(path, min(stages.times[place], motion.end), stages.scratch, 0)
+            path.x[ode.equations.stage[i]] = ode.y[i] + rises[i * WIDTH + place]
+        slope(path, min(stages.times[place], ode.end), stages.scratch, 0)
         for i in range(size):
             stages.slopes[i * WIDTH + place] = stages.scratch[i]
 
 
 @inline
 def _together(path: Path, stages: Stages, rises: Reals) -> bool:
-    x, equations, inputs = stages.x, path.motion.equations, path.cells.inputs
+    x, equations, inputs = stages.x, path.ode.equations, path.cells.inputs
     store(x, TIME, load(stages.times, 0))
     for i in range(equations.size):
-        store(x, equations.stage[i], spread(path.motion.y[i]) + load(rises, i))
+        store(x, equations.stage[i], spread(path.ode.y[i]) + load(rises, i))
     for step in range(equations.plan.start[1]):
         cell = equations.plan.items[step]
-        if path.cells.family[cell] != SUM:
+        if path.cells.family[cell] != Family.SUM:
             stages.leaf(path.cells.family[cell], x, inputs.items, inputs.start[cell], cell)
             continue
         added = spread(0.0)

@@ -22,9 +22,7 @@ from saltus.jit.native import inline, outline, specialised
 from saltus.kernels.bounds.enclosure import reach, value_at
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, forget_bounds, position, step_tolerance, tolerance
-from saltus.kernels.core.path import VANISHING, Motion, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import START, TIME
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.floors import (
     BRIEFEST,
@@ -34,6 +32,10 @@ from saltus.kernels.ode.floors import (
     note_values,
     set_floors,
 )
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.ode import ODEState, is_first_step
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START, TIME
 from saltus.numerics.arithmetic import maths as m
 
 STEP_WINDOW = 0  # the first that is laid out
@@ -49,49 +51,49 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
     """The entry point that takes a step from the present time, with one stepper."""
 
     def step(path: Path, state: Any) -> None:
-        motion = path.motion
+        ode = path.ode
         if path.t >= END_OF_TIME:
-            motion.end = np.inf
+            ode.end = np.inf
             return
         _set_out(path)
         shortest = FEWEST_FLOATS * (-abs(path.t) - m.before(-abs(path.t)))
-        length, growth = max(motion.proposal, shortest), MAX_GROWTH
+        length, growth = max(ode.proposal, shortest), MAX_GROWTH
         first_length, roughness = length, np.inf
         while length >= shortest:
-            motion.end = reach(path, STEP_WINDOW, path.t, min(length, motion.max_step))
-            motion.length = offered = motion.end - path.t
-            if motion.floors.busy:
+            ode.end = reach(path, STEP_WINDOW, path.t, min(length, ode.max_step))
+            ode.length = offered = ode.end - path.t
+            if ode.floors.busy:
                 set_floors(path)
             attempt(path, state)
-            excess = _excess(motion)
+            excess = _excess(ode)
             if excess <= 1:
                 interpolate(path, state)
-                forget_bounds(motion)
+                forget_bounds(ode)
                 excess = max(excess, _leak(path))
                 if excess <= 1 and _may_hide_something(path):
-                    excess = m.exp2(motion.order)  # which halves the step
+                    excess = m.exp2(ode.order)  # which halves the step
             if excess <= 1:
-                if motion.length < offered:  # the stepper finds its own length
-                    motion.proposal = 2 * motion.length
+                if ode.length < offered:  # the stepper finds its own length
+                    ode.proposal = 2 * ode.length
                 else:
-                    factor = _factor(motion, excess)
-                    motion.proposal = max(motion.length * min(factor, growth), length * min(factor, 1.0))
-                if motion.floors.busy:
+                    factor = _factor(ode, excess)
+                    ode.proposal = max(ode.length * min(factor, growth), length * min(factor, 1.0))
+                if ode.floors.busy:
                     note_success(path)
-                motion.steps += 1
-                motion.stuck = 0
+                ode.steps += 1
+                ode.stuck = 0
                 return
             if excess == np.inf and _may_creep(path):
-                _creep(path, motion.end, 1)
+                _creep(path, ode.end, 1)
                 return
-            former, roughness = roughness, excess / m.power(motion.length / first_length, ROUGH)
+            former, roughness = roughness, excess / m.power(ode.length / first_length, ROUGH)
             note_failure(path, former < roughness < np.inf)
-            if motion.floors.asked == path.t:  # the next step will know the rounding
+            if ode.floors.asked == path.t:  # the next step will know the rounding
                 _creep(path, np.nextafter(path.t, np.inf), 0)
-                motion.length = motion.proposal = first_length
+                ode.length = ode.proposal = first_length
                 return
-            factor = _factor(motion, excess)
-            length, growth = motion.length * (factor if factor > MAX_SHRINK else MAX_SHRINK), 1.0
+            factor = _factor(ode, excess)
+            length, growth = ode.length * (factor if factor > MAX_SHRINK else MAX_SHRINK), 1.0
         _creep(path, np.nextafter(path.t, np.inf), 0)
 
     step.__annotations__["state"] = attempt.__annotations__["state"]
@@ -99,133 +101,133 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
 
 
 @inline
-def _factor(motion: Motion, excess: float) -> float:
+def _factor(ode: ODEState, excess: float) -> float:
     """By which the step's length should change."""
-    return SAFETY * m.power(excess, -1.0 / motion.order)
+    return SAFETY * m.power(excess, -1.0 / ode.order)
 
 
 @outline
 def _set_out(path: Path) -> None:
     """Find the state and its slope at the present time, and for a new path, a first length."""
-    x, motion = path.x, path.motion
-    equations = motion.equations
-    motion.smooth = path.t == motion.end and not motion.stuck
-    if motion.end != motion.end:  # a new path
+    x, ode = path.x, path.ode
+    equations = ode.equations
+    ode.smooth = path.t == ode.end and not ode.stuck
+    if is_first_step(ode):
         begin_floors(path)
     for i in range(equations.size):
         if x[equations.since[i]] == path.t:  # it has just been assigned
-            x[equations.since[i]], motion.y[i], motion.smooth = -np.inf, x[equations.anchor[i]], 0
-            motion.exact[i] = equations.mass[i] != 0
+            x[equations.since[i]], ode.y[i], ode.smooth = -np.inf, x[equations.anchor[i]], 0
+            ode.exact[i] = equations.mass[i] != 0
         else:
-            value = motion.y_end[i] if path.t == motion.end else position(motion, i, path.t)
-            motion.y[i], motion.exact[i] = value, motion.exact[i] & (value == motion.y[i])
-        x[equations.stage[i]], motion.slope[i] = motion.y[i], motion.slope_end[i]
-    if not (motion.smooth or (motion.self_starting and motion.proposal)):
-        slope(path, path.t, motion.slope, 0)
-    motion.start = path.t
+            value = ode.y_end[i] if path.t == ode.end else position(ode, i, path.t)
+            ode.y[i], ode.exact[i] = value, ode.exact[i] & (value == ode.y[i])
+        x[equations.stage[i]], ode.slope[i] = ode.y[i], ode.slope_end[i]
+    if not (ode.smooth or (ode.self_starting and ode.proposal)):
+        slope(path, path.t, ode.slope, 0)
+    ode.start = path.t
     note_values(path)
-    if not motion.proposal:
+    if not ode.proposal:
         size = speed = 0.0
         for i in range(equations.size):
-            if motion.y[i] or not motion.floors.share[i]:
-                size = max(size, abs(motion.y[i]) / tolerance(motion, i, motion.y[i]))
-                speed = max(speed, abs(motion.slope[i]) / tolerance(motion, i, motion.y[i]))
-        motion.proposal = 0.01 * size / speed if size > 1 and speed > 1 else 1e-6
-        if motion.floors.rising:  # errors are relative to the step's end, which must not be far off
-            motion.proposal = min(motion.proposal, min(path.t1 - x[START], 1.0))
+            if ode.y[i] or not ode.floors.share[i]:
+                size = max(size, abs(ode.y[i]) / tolerance(ode, i, ode.y[i]))
+                speed = max(speed, abs(ode.slope[i]) / tolerance(ode, i, ode.y[i]))
+        ode.proposal = 0.01 * size / speed if size > 1 and speed > 1 else 1e-6
+        if ode.floors.rising:  # errors are relative to the step's end, which must not be far off
+            ode.proposal = min(ode.proposal, min(path.t1 - x[START], 1.0))
 
 
 @outline
-def _excess(motion: Motion) -> float:
+def _excess(ode: ODEState) -> float:
     """The largest error as a multiple of its tolerance; infinite if anything is not finite."""
     excess = 0.0
-    for i in range(motion.equations.size):
-        ratio = abs(motion.error[i]) / step_tolerance(motion, i)
-        if not ratio + abs(motion.y_end[i]) + abs(motion.slope_end[i]) < np.inf:
+    for i in range(ode.equations.size):
+        ratio = abs(ode.error[i]) / step_tolerance(ode, i)
+        if not ratio + abs(ode.y_end[i]) + abs(ode.slope_end[i]) < np.inf:
             ratio = np.inf
         if ratio > excess:
-            excess, motion.worst = ratio, i
+            excess, ode.worst = ratio, i
     return excess
 
 
 @inline
 def is_brief(path: Path) -> bool:
-    return path.motion.length <= BRIEFEST * max(abs(path.t), min(path.t1 - path.x[START], 1.0))
+    return path.ode.length <= BRIEFEST * max(abs(path.t), min(path.t1 - path.x[START], 1.0))
 
 
 @inline
 def _may_hide_something(path: Path) -> bool:
-    equations = path.motion.equations
+    equations = path.ode.equations
     if equations.n_divisors and _crosses_pole(path) and not is_brief(path):
         return True
-    return equations.forced != 0 and not path.guard(path, path.integral)
+    return equations.forced != 0 and not path.ode.guard(path)
 
 
 @outline
 def _crosses_pole(path: Path) -> bool:
-    x, motion, equations, crosses = path.x, path.motion, path.motion.equations, False
+    x, ode, equations, crosses = path.x, path.ode, path.ode.equations, False
     for at_end in range(2):
-        x[TIME] = motion.end if at_end else motion.start
+        x[TIME] = ode.end if at_end else ode.start
         for i in range(equations.size):
-            x[equations.stage[i]] = motion.y_end[i] if at_end else motion.y[i]
+            x[equations.stage[i]] = ode.y_end[i] if at_end else ode.y[i]
         follow_plan(path, equations.divisor_plan, 0)
         for at in range(equations.n_divisors):
-            crosses |= at_end > 0 and motion.divisors[at] * x[equations.divisors[at]] < 0
-            motion.divisors[at] = x[equations.divisors[at]]
+            crosses |= at_end > 0 and ode.divisors[at] * x[equations.divisors[at]] < 0
+            ode.divisors[at] = x[equations.divisors[at]]
     return crosses
 
 
 @outline
 def _leak(path: Path) -> float:
     """How far errors that only `atol` allows could move the integrated rate, as a multiple of `rtol`."""
-    motion, windows = path.motion, path.windows
+    ode, bounds = path.ode, path.bounds
     relative = True
-    for i in range(motion.equations.size):
-        relative &= abs(motion.error[i]) <= motion.rtol[i] * abs(motion.y_end[i])
+    for i in range(ode.equations.size):
+        relative &= abs(ode.error[i]) <= ode.rtol[i] * abs(ode.y_end[i])
     if relative:
         return 0.0
     change = total = 0.0
-    for at in range(windows.table.n_sensitive):
-        window = windows.table.sensitive[at]
-        motion.nudge = 1.0
-        above = value_at(path, window, motion.end)
-        motion.nudge = -1.0
-        below = value_at(path, window, motion.end)
+    for at in range(bounds.table.n_sensitive):
+        window = bounds.table.sensitive[at]
+        ode.nudge = 1.0
+        above = value_at(path, window, ode.end)
+        ode.nudge = -1.0
+        below = value_at(path, window, ode.end)
         if abs(above - below) < np.inf:
-            change += windows.scale[window] * abs(above - below) / 2
-            total += windows.scale[window] * abs(above + below) / 2
-    motion.nudge = 0.0
-    return motion.length * change / (motion.least_rtol * (1 + motion.length * total))
+            change += bounds.scale[window] * abs(above - below) / 2
+            total += bounds.scale[window] * abs(above + below) / 2
+    ode.nudge = 0.0
+    return ode.length * change / (ode.least_rtol * (1 + ode.length * total))
 
 
 @outline
 def _may_creep(path: Path) -> bool:
     """Whether a step that left the equations' domain hardly moves, as at the very foot of a root."""
-    motion = path.motion
-    creeps = not motion.equations.algebraic
-    for i in range(motion.equations.size):
-        most = MAX_CREEP if abs(motion.error[i]) < np.inf else NOISE
-        creeps &= abs(motion.length * motion.slope[i]) <= most * tolerance(motion, i, motion.y[i])
-        path.x[motion.equations.stage[i]] = motion.y[i]
+    ode = path.ode
+    creeps = not ode.equations.algebraic
+    for i in range(ode.equations.size):
+        most = MAX_CREEP if abs(ode.error[i]) < np.inf else NOISE
+        creeps &= abs(ode.length * ode.slope[i]) <= most * tolerance(ode, i, ode.y[i])
+        path.x[ode.equations.stage[i]] = ode.y[i]
     if creeps:  # unless it is the time that leaves the domain
-        slope(path, motion.end, motion.slope_end, 0)
-        for i in range(motion.equations.size):
-            creeps &= abs(motion.slope_end[i]) < np.inf
+        slope(path, ode.end, ode.slope_end, 0)
+        for i in range(ode.equations.size):
+            creeps &= abs(ode.slope_end[i]) < np.inf
     return creeps
 
 
 @outline
 def _creep(path: Path, end: float, degree: int) -> None:
     """No proper step can be taken. Stand still or follow the tangent, in case an event then helps."""
-    motion = path.motion
-    motion.end, motion.length, motion.degree = end, end - path.t, degree
-    motion.proposal = degree * motion.length
-    for i in range(motion.equations.size):
-        rise = motion.length * motion.slope[i] if degree else 0.0
-        motion.dense[i * motion.stride], motion.dense[i * motion.stride + 1] = motion.y[i], rise
-        motion.y_end[i] = motion.y[i] + rise
-    forget_bounds(motion)
-    motion.stuck += 1
-    if motion.stuck > MAX_STUCK:
-        path.slot = motion.equations.anchor[motion.worst]
-        fail(path, VANISHING, path.actions.opening, motion.y[motion.worst])
+    ode = path.ode
+    ode.end, ode.length, ode.degree = end, end - path.t, degree
+    ode.proposal = degree * ode.length
+    for i in range(ode.equations.size):
+        rise = ode.length * ode.slope[i] if degree else 0.0
+        ode.dense[i * ode.stride], ode.dense[i * ode.stride + 1] = ode.y[i], rise
+        ode.y_end[i] = ode.y[i] + rise
+    forget_bounds(ode)
+    ode.stuck += 1
+    if ode.stuck > MAX_STUCK:
+        path.slot = ode.equations.anchor[ode.worst]
+        fail(path, Fault.VANISHING, path.actions.opening, ode.y[ode.worst])

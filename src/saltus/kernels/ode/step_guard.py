@@ -6,8 +6,6 @@ their cells. Those that could hide a pulse in the variables are bounded along th
 in one pass, unless the variables have moved too little for that.
 """
 
-from typing import Any
-
 import numpy as np
 
 from saltus.jit.native import inline, outline
@@ -25,9 +23,9 @@ from saltus.kernels.bounds.interpolation_error import (
 )
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, enclose_position, is_barely_negative, position, step_tolerance
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
 from saltus.kernels.ode.step import STEP_WINDOW, is_brief
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
 SWEEP = 8.0  # how far an argument may move unguarded, in its function's scale: a stage then lies within 2
@@ -35,22 +33,22 @@ SWEEP = 8.0  # how far an argument may move unguarded, in its function's scale: 
 SHRINKAGE, MOST_RATIO = 16.0, 1000.0
 
 
-def guard_step(path: Path, integral: Any) -> int:
+def guard_step(path: Path) -> int:
     """Whether the step that was just attempted can hide nothing."""
     return passes(path) or is_brief(path)
 
 
 @inline
 def passes(path: Path) -> bool:
-    return _passes_by_balls(path) or (path.motion.equations.n_differences > 0 and _passes_by_samples(path))
+    return _passes_by_balls(path) or (path.ode.equations.n_differences > 0 and _passes_by_samples(path))
 
 
 @inline
 def _passes_by_balls(path: Path) -> bool:
-    motion = path.motion
-    if motion.equations.timed and not (_passes_at(path, motion.y) and _passes_at(path, motion.y_end)):
+    ode = path.ode
+    if ode.equations.timed and not (_passes_at(path, ode.y) and _passes_at(path, ode.y_end)):
         return False
-    if not (motion.equations.n_sharp and (motion.equations.unlimited or _moves_far(path))):
+    if not (ode.equations.n_sharp and (ode.equations.unlimited or _moves_far(path))):
         return True
     resolved = _passes_along(path)
     _hold_variables(path)
@@ -59,32 +57,32 @@ def _passes_by_balls(path: Path) -> bool:
 
 @inline
 def _moves_far(path: Path) -> bool:
-    x, motion, far = path.x, path.motion, False
-    for i in range(motion.equations.size):
+    x, ode, far = path.x, path.ode, False
+    for i in range(ode.equations.size):
         sweep = 0.0
-        for at in range(i * motion.stride + 1, i * motion.stride + motion.degree + 1):
-            sweep += abs(motion.dense[at])
-        far |= sweep * x[motion.equations.steepness[i]] > SWEEP
-        exponent = x[motion.equations.exponent[i]]
-        if sweep * (exponent + 1) > abs(motion.y[i]) and exponent:  # a power's scale is that of a logarithm
-            low, high = enclose_position(motion, i, motion.start, motion.end)
-            least, most = max(low, -high, 0.0) + motion.atol[i], max(-low, high) + motion.atol[i]
+        for at in range(i * ode.stride + 1, i * ode.stride + ode.degree + 1):
+            sweep += abs(ode.dense[at])
+        far |= sweep * x[ode.equations.steepness[i]] > SWEEP
+        exponent = x[ode.equations.exponent[i]]
+        if sweep * (exponent + 1) > abs(ode.y[i]) and exponent:  # a power's scale is that of a logarithm
+            low, high = enclose_position(ode, i, ode.start, ode.end)
+            least, most = max(low, -high, 0.0) + ode.atol[i], max(-low, high) + ode.atol[i]
             far |= exponent * m.log(most / least) > SWEEP
     return far
 
 
 @outline
 def _passes_along(path: Path) -> bool:
-    motion, windows = path.motion, path.windows
-    gain, span = gain_of(NEAR, max(NODES, motion.order)), span_of(motion.length, NEAR)
+    ode, bounds = path.ode, path.bounds
+    gain, span = gain_of(NEAR, max(NODES, ode.order)), span_of(ode.length, NEAR)
     _follow_motion(path, span)
     if _unseen(path, gain, False) <= 1:
         return True
-    for i in range(motion.equations.size):
-        slot = motion.equations.stage[i]
-        if windows.radius[slot]:
-            windows.low[slot], windows.high[slot] = enclose_position(motion, i, motion.start, motion.end)
-    enclose_cells(path, STEP_WINDOW, motion.start, motion.end)
+    for i in range(ode.equations.size):
+        slot = ode.equations.stage[i]
+        if bounds.radius[slot]:
+            bounds.low[slot], bounds.high[slot] = enclose_position(ode, i, ode.start, ode.end)
+    enclose_cells(path, STEP_WINDOW, ode.start, ode.end)
     unseen = _unseen(path, gain, True)
     if not 1 < unseen < np.inf:
         return unseen <= 1
@@ -98,49 +96,49 @@ def _passes_by_samples(path: Path) -> bool:
 
     Here such a difference is bounded by its samples along the step, and by what its own ball lets them miss.
     """
-    x, motion, equations, windows = path.x, path.motion, path.motion.equations, path.windows
+    x, ode, equations, bounds = path.x, path.ode, path.ode.equations, path.bounds
     for node in range(NODES):
-        x[TIME] = motion.start + motion.length * (1 - m.cos(np.pi * node / (NODES - 1))) / 2
+        x[TIME] = ode.start + ode.length * (1 - m.cos(np.pi * node / (NODES - 1))) / 2
         for i in range(equations.size):
-            x[equations.stage[i]] = position(motion, i, x[TIME])
+            x[equations.stage[i]] = position(ode, i, x[TIME])
         follow_plan(path, equations.difference_plan, 0)
         for at in range(equations.n_differences):
             slot = equations.differences[at]
-            windows.low[slot] = m.minimum(windows.low[slot], x[slot]) if node else x[slot]
-            windows.high[slot] = m.maximum(windows.high[slot], x[slot]) if node else x[slot]
-            windows.spread[slot] = windows.high[slot] - windows.low[slot]
-    _follow_motion(path, span_of(motion.length, NEAR))
+            bounds.low[slot] = m.minimum(bounds.low[slot], x[slot]) if node else x[slot]
+            bounds.high[slot] = m.maximum(bounds.high[slot], x[slot]) if node else x[slot]
+            bounds.spread[slot] = bounds.high[slot] - bounds.low[slot]
+    _follow_motion(path, span_of(ode.length, NEAR))
     for at in range(equations.n_differences):
-        windows.spread[equations.differences[at]] = np.inf
+        bounds.spread[equations.differences[at]] = np.inf
     _hold_variables(path)
     return _within(path, NEAR, False)
 
 
 @inline
 def _hold_variables(path: Path) -> None:
-    for i in range(path.motion.equations.size):
-        path.windows.radius[path.motion.equations.stage[i]] = 0.0
+    for i in range(path.ode.equations.size):
+        path.bounds.radius[path.ode.equations.stage[i]] = 0.0
 
 
 @outline
 def _follow_motion(path: Path, span: float) -> None:
     """The equations' balls over a disc around the step's middle. Motion within the tolerance is none."""
-    motion, windows = path.motion, path.windows
-    middle = motion.start + motion.length / 2
-    for i in range(motion.equations.size):
-        centre, radius = moving_ball(motion, i, middle, span)
+    ode, bounds = path.ode, path.bounds
+    middle = ode.start + ode.length / 2
+    for i in range(ode.equations.size):
+        centre, radius = moving_ball(ode, i, middle, span)
         _hold(path, i, centre)
-        windows.radius[motion.equations.stage[i]] = radius if radius > NOISE * motion.atol[i] else 0.0
+        bounds.radius[ode.equations.stage[i]] = radius if radius > NOISE * ode.atol[i] else 0.0
     follow_balls(path, STEP_WINDOW, middle, span)
 
 
 @outline
 def _unseen(path: Path, gain: float, enclosed: bool) -> float:
     """The most that a ball allows to be missed, in tolerances, where no enclosure rules that out."""
-    motion, worst = path.motion, 0.0
-    for at in range(motion.equations.n_sharp):
-        i = motion.equations.sharp[at]
-        slot, allowed = motion.equations.derivative[i], _allowed(path, i)
+    ode, worst = path.ode, 0.0
+    for at in range(ode.equations.n_sharp):
+        i = ode.equations.sharp[at]
+        slot, allowed = ode.equations.derivative[i], _allowed(path, i)
         if not (enclosed and missed(path, slot, np.nan, True) <= allowed):
             worst = m.maximum(worst, missed(path, slot, gain, False) / allowed)
     return worst
@@ -148,36 +146,36 @@ def _unseen(path: Path, gain: float, enclosed: bool) -> float:
 
 @inline
 def _hold(path: Path, i: int, value: float) -> None:
-    slot, noise = path.motion.equations.stage[i], is_barely_negative(path.motion, i, value)
-    path.windows.low[slot] = path.windows.high[slot] = path.x[slot] = 0.0 if noise else value
+    slot, noise = path.ode.equations.stage[i], is_barely_negative(path.ode, i, value)
+    path.bounds.low[slot] = path.bounds.high[slot] = path.x[slot] = 0.0 if noise else value
 
 
 @inline
 def _allowed(path: Path, i: int) -> float:
     """The error in an equation's slope that would use up its tolerance."""
-    return step_tolerance(path.motion, i) / path.motion.length
+    return step_tolerance(path.ode, i) / path.ode.length
 
 
 @outline
 def _passes_at(path: Path, values: Reals) -> bool:
-    motion = path.motion
-    for i in range(motion.equations.size):
+    ode = path.ode
+    for i in range(ode.equations.size):
         _hold(path, i, values[i])
-    middle = motion.start + motion.length / 2
-    follow_balls(path, STEP_WINDOW, middle, span_of(motion.length, NEAR))
+    middle = ode.start + ode.length / 2
+    follow_balls(path, STEP_WINDOW, middle, span_of(ode.length, NEAR))
     if _within(path, NEAR, False):
         return True
-    enclose_cells(path, STEP_WINDOW, motion.start, motion.end)
+    enclose_cells(path, STEP_WINDOW, ode.start, ode.end)
     if _within(path, NEAR, True):
         return True
-    follow_balls(path, STEP_WINDOW, middle, span_of(motion.length, FAR))
+    follow_balls(path, STEP_WINDOW, middle, span_of(ode.length, FAR))
     return _within(path, FAR, True)
 
 
 @inline
 def _within(path: Path, ellipse: float, enclosed: bool) -> bool:
-    motion, gain = path.motion, gain_of(ellipse, max(NODES, path.motion.order))
-    for i in range(motion.equations.size):
-        if not missed(path, motion.equations.derivative[i], gain, enclosed) <= _allowed(path, i):
+    ode, gain = path.ode, gain_of(ellipse, max(NODES, path.ode.order))
+    for i in range(ode.equations.size):
+        if not missed(path, ode.equations.derivative[i], gain, enclosed) <= _allowed(path, i):
             return False
     return True

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from saltus.jit.codes import Code
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Struct
-from saltus.kernels.core.path import Motion, Path
 from saltus.kernels.ode import explicit, radau, taylor
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.explicit import Tableau
@@ -21,9 +21,21 @@ from saltus.kernels.ode.radau import Radau
 from saltus.kernels.ode.step import MAX_GROWTH, stepping
 from saltus.kernels.ode.stiffness import fastest_rate
 from saltus.kernels.ode.taylor import LEAST_ORDER, MOST_ORDER, Taylor
+from saltus.kernels.state.ode import ODEState, is_first_step
+from saltus.kernels.state.path import Path
 
-AUTOMATIC, SERIES, IMPLICIT, FIFTH, EIGHTH = range(-3, 2)  # a method from 0 on is the number of a tableau
-ABSENT, WANTED, READY, REFUSED = range(4)  # the implicit method
+
+class Scheme(Code):
+    """A stepper. From 0 on it is the number of a tableau, of which there may be more than these."""
+
+    AUTOMATIC, SERIES, IMPLICIT, FIFTH, EIGHTH = range(-3, 2)
+
+
+class Supply(Code):
+    """Whether the implicit method has been compiled for a path."""
+
+    ABSENT, WANTED, READY, REFUSED = range(4)
+
 
 MEMORY = 0.1  # the weight of one step in the mean share of a step that is used,
 RAISE_ORDER, LOWER_ORDER = 0.75, 0.25  # and the means at which the order changes
@@ -67,130 +79,130 @@ class Choice(Struct):
 
 @inline
 def attempt(path: Path, state: Choice) -> None:
-    if state.method == SERIES and not taylor.attempt(path, state.series):
-        state.method, state.turn = EIGHTH, REST
-        slope(path, path.motion.start, path.motion.slope, 0)
-    if state.method == IMPLICIT:
+    if state.method == Scheme.SERIES and not taylor.attempt(path, state.series):
+        state.method, state.turn = Scheme.EIGHTH, REST
+        slope(path, path.ode.start, path.ode.slope, 0)
+    if state.method == Scheme.IMPLICIT:
         state.implicit_attempt(path, state.implicit)
-    elif state.method != SERIES:
+    elif state.method != Scheme.SERIES:
         explicit.attempt(path, state.tableaus[state.method], state.k)
 
 
 @inline
 def interpolate(path: Path, state: Choice) -> None:
-    if state.method == IMPLICIT:
-        radau.interpolate(path.motion, state.implicit)
-    elif state.method != SERIES:
-        explicit.interpolate(path.motion, state.tableaus[state.method], state.k)
+    if state.method == Scheme.IMPLICIT:
+        radau.interpolate(path.ode, state.implicit)
+    elif state.method != Scheme.SERIES:
+        explicit.interpolate(path.ode, state.tableaus[state.method], state.k)
 
 
 _take = inline(stepping(attempt, interpolate))
 
 
 def step(path: Path, state: Choice) -> None:
-    motion = path.motion
-    if motion.end != motion.end:  # a new path
+    ode = path.ode
+    if is_first_step(ode):
         state.used, state.patience, state.longest = (RAISE_ORDER + LOWER_ORDER) / 2, FIRST_PATIENCE, 0.0
-        _switch(path, state, FIFTH if state.setting == AUTOMATIC else state.setting)
+        _switch(path, state, Scheme.FIFTH if state.setting == Scheme.AUTOMATIC else state.setting)
         if state.expands:
-            state.method, state.turn = SERIES, SERIES_STEPS
+            state.method, state.turn = Scheme.SERIES, SERIES_STEPS
             state.order = state.series.order = FIRST_ORDER
-    elif state.method == SERIES:
+    elif state.method == Scheme.SERIES:
         _review_series(path, state)
-    elif state.setting == SERIES:
-        state.method = SERIES
-    elif state.setting == AUTOMATIC and path.t > motion.start and not motion.stuck:
-        if state.method == IMPLICIT:
+    elif state.setting == Scheme.SERIES:
+        state.method = Scheme.SERIES
+    elif state.setting == Scheme.AUTOMATIC and path.t > ode.start and not ode.stuck:
+        if state.method == Scheme.IMPLICIT:
             _review_implicit(path, state)
         else:
             _review_explicit(path, state)
-    if path.t != motion.end and not (state.method == SERIES and state.series.shortened):
-        motion.proposal = min(motion.proposal, motion.length)  # a step that was cut was long enough
-    restarts = state.method == IMPLICIT and path.t != motion.end
-    if state.method == IMPLICIT:
-        state.implicit.fresh, motion.proposal = 1, _implicit_proposal(motion, state, restarts)
-    motion.self_starting = state.method == SERIES
+    if path.t != ode.end and not (state.method == Scheme.SERIES and state.series.shortened):
+        ode.proposal = min(ode.proposal, ode.length)  # a step that was cut was long enough
+    restarts = state.method == Scheme.IMPLICIT and path.t != ode.end
+    if state.method == Scheme.IMPLICIT:
+        state.implicit.fresh, ode.proposal = 1, _implicit_proposal(ode, state, restarts)
+    ode.self_starting = state.method == Scheme.SERIES
     _take(path, state)
-    state.longest = max(state.longest * (CAUTION if restarts else 1.0), motion.length)
+    state.longest = max(state.longest * (CAUTION if restarts else 1.0), ode.length)
     if restarts:
-        state.restart = CAUTION * motion.proposal if motion.proposal < MAX_GROWTH * motion.length else 0.0
+        state.restart = CAUTION * ode.proposal if ode.proposal < MAX_GROWTH * ode.length else 0.0
 
 
 @inline
-def _implicit_proposal(motion: Motion, state: Choice, restarts: bool) -> float:
+def _implicit_proposal(ode: ODEState, state: Choice, restarts: bool) -> float:
     """Each jump sets off much the same transient, after which much the same steps serve again."""
     if restarts:
-        return min(motion.proposal, state.restart) if state.restart else motion.proposal
-    if motion.proposal >= MAX_GROWTH * motion.length and motion.proposal < state.longest / MAX_GROWTH:
-        return min(BOLD * motion.length, state.longest / UNTRIED)
-    return min(motion.proposal, max(state.longest, UNTRIED * motion.length))
+        return min(ode.proposal, state.restart) if state.restart else ode.proposal
+    if ode.proposal >= MAX_GROWTH * ode.length and ode.proposal < state.longest / MAX_GROWTH:
+        return min(BOLD * ode.length, state.longest / UNTRIED)
+    return min(ode.proposal, max(state.longest, UNTRIED * ode.length))
 
 
 @inline
 def _switch(path: Path, state: Choice, method: int) -> None:
     state.method, state.evidence, state.paid, state.restart, state.probed = method, 0, 0, 0.0, 0.0
-    if method == IMPLICIT:
-        radau.forget(path.motion, state.implicit)
+    if method == Scheme.IMPLICIT:
+        radau.forget(path.ode, state.implicit)
 
 
 @inline
 def _review_series(path: Path, state: Choice) -> None:
-    motion, series = path.motion, state.series
-    if path.t == motion.end:
+    ode, series = path.ode, state.series
+    if path.t == ode.end:
         state.order = min(state.order + ORDER_PACE * series.shortened, MOST_ORDER)
         state.turn -= 1
-    elif path.t - motion.start < SCANT * motion.length:
+    elif path.t - ode.start < SCANT * ode.length:
         state.order = max(state.order - ORDER_PACE, LEAST_ORDER)
     series.order = int(state.order + 0.5)
-    if state.turn <= 0 and state.setting == AUTOMATIC:
-        state.method, state.probed = EIGHTH, motion.length
-        motion.proposal = min(motion.proposal, motion.length) / 2
+    if state.turn <= 0 and state.setting == Scheme.AUTOMATIC:
+        state.method, state.probed = Scheme.EIGHTH, ode.length
+        ode.proposal = min(ode.proposal, ode.length) / 2
 
 
 @inline
 def _review_explicit(path: Path, state: Choice) -> None:
-    motion, tableau = path.motion, state.tableaus[state.method]
-    share = (path.t - motion.start) / max(motion.length, motion.proposal)
+    ode, tableau = path.ode, state.tableaus[state.method]
+    share = (path.t - ode.start) / max(ode.length, ode.proposal)
     state.used += MEMORY * (share - state.used)
     if not LOWER_ORDER < state.used < RAISE_ORDER:
-        state.method = EIGHTH if state.used > LOWER_ORDER else FIFTH
-    counts = path.t == motion.end or state.probed > 0
-    fastest, actual = explicit.rates(motion, tableau, state.k) if counts else (0.0, 0.0)
+        state.method = Scheme.EIGHTH if state.used > LOWER_ORDER else Scheme.FIFTH
+    counts = path.t == ode.end or state.probed > 0
+    fastest, actual = explicit.rates(ode, tableau, state.k) if counts else (0.0, 0.0)
     if fastest != fastest:
         fastest = _iterated_rate(path, state)
     if state.probed:  # this step speaks for all those of the series, but leaves the last word to two more
-        strained = fastest * state.probed > STRAINED_SERIES * motion.length
+        strained = fastest * state.probed > STRAINED_SERIES * ode.length
         evidence = min(state.evidence + (SERIES_STEPS if strained else -SERIES_STEPS), state.patience - 2)
     else:
         strained = fastest > (HINDERED if fastest > MUCH_SLOWER * actual else STRAINED) * tableau.stable
         evidence = state.evidence + (1 if strained else -1)
     state.evidence, state.probed, state.turn = max(evidence, 0), 0.0, state.turn - 1
-    if state.evidence >= state.patience and state.supply == READY:
-        _switch(path, state, IMPLICIT)
-    elif state.evidence >= state.patience - 1 and state.supply == ABSENT:
-        state.supply, path.full = WANTED, 1
+    if state.evidence >= state.patience and state.supply == Supply.READY:
+        _switch(path, state, Scheme.IMPLICIT)
+    elif state.evidence >= state.patience - 1 and state.supply == Supply.ABSENT:
+        state.supply, path.full = Supply.WANTED, 1
     elif state.expands and state.turn < 0 and state.evidence < state.patience - 2:
-        state.method, state.turn = SERIES, SERIES_STEPS
+        state.method, state.turn = Scheme.SERIES, SERIES_STEPS
 
 
 @inline
 def _iterated_rate(path: Path, state: Choice) -> float:
     """The fastest rate times the last step, where the solution is too smooth for the stages to show it."""
-    for i in range(path.motion.equations.size):
+    for i in range(path.ode.equations.size):
         state.direction[i] = 0.0
     rate = 0.0
     for _ in range(ITERATIONS):
         rate = fastest_rate(path, state.direction, state.k)
-    return rate * path.motion.length if rate < np.inf else 0.0
+    return rate * path.ode.length if rate < np.inf else 0.0
 
 
 @inline
 def _review_implicit(path: Path, state: Choice) -> None:
     worthwhile = WORTHWHILE_SERIES if state.expands else WORTHWHILE
-    if (path.t - path.motion.start) * state.implicit.radius < worthwhile:
+    if (path.t - path.ode.start) * state.implicit.radius < worthwhile:
         state.evidence += 1
     else:
         state.evidence, state.paid = 0, 1
     if state.evidence >= MAX_WASTED:
         state.patience = PATIENCE if state.paid else 2 * state.patience
-        _switch(path, state, EIGHTH if state.used > LOWER_ORDER else FIFTH)
+        _switch(path, state, Scheme.EIGHTH if state.used > LOWER_ORDER else Scheme.FIFTH)

@@ -13,9 +13,9 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
 from saltus.kernels.core.dense import tolerance
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
 from saltus.kernels.ode.equations import slope
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
 LEAST_ORDER, MOST_ORDER = 5, 19
@@ -35,44 +35,44 @@ class Taylor(Struct):
 @inline
 def attempt(path: Path, state: Taylor) -> bool:
     """Where the solution has no series, this returns False, with the `stage` slots at the step's start."""
-    motion, terms, order = path.motion, state.terms, state.order
-    equations = motion.equations
-    path.x[TIME] = motion.start
+    ode, terms, order = path.ode, state.terms, state.order
+    equations = ode.equations
+    path.x[TIME] = ode.start
     for i in range(equations.size):
-        path.x[equations.stage[i]] = motion.y[i]
-    state.leaf(path.x, path.cells.inputs.items, terms, motion.length, order)
+        path.x[equations.stage[i]] = ode.y[i]
+    state.leaf(path.x, path.cells.inputs.items, terms, ode.length, order)
     share = _share(path, state)
-    if not share * motion.length > BRIEFEST * abs(motion.start):
+    if not share * ode.length > BRIEFEST * abs(ode.start):
         return False
     state.shortened = share < 1
     if state.shortened:
-        motion.end = motion.start + share * motion.length
-        share, motion.length = (motion.end - motion.start) / motion.length, motion.end - motion.start
+        ode.end = ode.start + share * ode.length
+        share, ode.length = (ode.end - ode.start) / ode.length, ode.end - ode.start
     for i in range(equations.size):
-        row, scale, rise, claimed = i * motion.stride, 1.0, 0.0, 0.0
+        row, scale, rise, claimed = i * ode.stride, 1.0, 0.0, 0.0
         for power in range(1, order + 1):
             scale *= share
-            motion.dense[row + power] = term = terms[i * ROW + power] * scale
+            ode.dense[row + power] = term = terms[i * ROW + power] * scale
             rise, claimed = rise + term, claimed + power * term
-        motion.dense[row], motion.error[i] = motion.y[i], claimed
-        path.x[equations.stage[i]] = motion.y_end[i] = motion.y[i] + rise
-    slope(path, motion.end, motion.slope_end, 0)
+        ode.dense[row], ode.error[i] = ode.y[i], claimed
+        path.x[equations.stage[i]] = ode.y_end[i] = ode.y[i] + rise
+    slope(path, ode.end, ode.slope_end, 0)
     for i in range(equations.size):
-        motion.error[i] = (motion.error[i] - motion.length * motion.slope_end[i]) / (order + 1)
-    motion.degree, motion.order = order, order + 1
+        ode.error[i] = (ode.error[i] - ode.length * ode.slope_end[i]) / (order + 1)
+    ode.degree, ode.order = order, order + 1
     return True
 
 
 @inline
 def _share(path: Path, state: Taylor) -> float:
     """How much of the step keeps the last two terms within tolerance; 0 if they are not finite."""
-    motion, order = path.motion, state.order
+    ode, order = path.ode, state.order
     excess = 0.0
-    for i in range(motion.equations.size):
+    for i in range(ode.equations.size):
         row = i * ROW
         tail = m.maximum(abs(state.terms[row + order - 1]), abs(state.terms[row + order]))
-        size = max(abs(motion.y[i]), OF_RISE * abs(state.terms[row + 1]))
-        excess = m.maximum(excess, tail / tolerance(motion, i, size))
+        size = max(abs(ode.y[i]), OF_RISE * abs(state.terms[row + 1]))
+        excess = m.maximum(excess, tail / tolerance(ode, i, size))
     if not excess < np.inf:
         return 0.0
     return SAFETY * m.power(excess, 1 / (1 - order)) if excess > 1 else 1.0

@@ -10,9 +10,10 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals
-from saltus.kernels.core.path import Output, Path
-from saltus.kernels.core.tables import NOISY, TIME
-from saltus.kernels.sde.state import GEOMETRIC, Noise
+from saltus.kernels.state.codes import Family, Form
+from saltus.kernels.state.path import Output, Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.random.normal import standard_normal
 
@@ -27,8 +28,8 @@ def _bridge(w: float, target: float, seen: float, time: float, end: float, norma
 
 
 @inline
-def _target(noise: Noise, source: int, end: float) -> float:
-    return noise.right[source * noise.levels] * m.sqrt(end - noise.start) if end < np.inf else 0.0
+def _target(sde: SDEState, source: int, end: float) -> float:
+    return sde.right[source * sde.levels] * m.sqrt(end - sde.start) if end < np.inf else 0.0
 
 
 @inline
@@ -52,34 +53,34 @@ def _value(geometric: bool, y: float, change: float) -> float:
     return y * (_small_exp(change) if abs(change) <= SMALL else m.exp(change))
 
 
-def read(path: Path, noise: Noise, i: int) -> float:
+def read(path: Path, sde: SDEState, i: int) -> float:
     """A variable at the time in the TIME slot, which never goes back."""
-    table, time, end = noise.table, path.x[TIME], min(path.t_next, path.t1)
-    if time > noise.seen:
+    table, time, end = sde.table, path.x[TIME], min(path.t_next, path.t1)
+    if time > sde.seen:
         for source in range(table.sources):
-            w, target = noise.left[source * noise.levels], _target(noise, source, end)
-            noise.left[source * noise.levels] = _bridge(
-                w, target, noise.seen, time, end, standard_normal(noise.stream)
+            w, target = sde.left[source * sde.levels], _target(sde, source, end)
+            sde.left[source * sde.levels] = _bridge(
+                w, target, sde.seen, time, end, standard_normal(sde.stream)
             )
-        noise.seen = time
+        sde.seen = time
     w = 0.0
     for at in range(table.mixture.start[i], table.mixture.start[i + 1]):
-        w += table.weights[at] * noise.left[table.mixture.items[at] * noise.levels]
-    change = (time - noise.start) * noise.speed[i] + noise.gain[i] * w
-    return _value(table.form[i] == GEOMETRIC, noise.y[i], change)
+        w += table.weights[at] * sde.left[table.mixture.items[at] * sde.levels]
+    change = (time - sde.start) * sde.speed[i] + sde.gain[i] * w
+    return _value(table.form[i] == Form.GEOMETRIC, sde.y[i], change)
 
 
-def write_rows(path: Path, noise: Noise) -> None:
+def write_rows(path: Path, sde: SDEState) -> None:
     """All the output before the pending jump, where there is one source and only slots are saved."""
     output = path.output
     first = last = output.row
     while output.times[last] < path.t_next:
         last += 1
-    _walk(noise, output.times, first, last, min(path.t_next, path.t1))
+    _walk(sde, output.times, first, last, min(path.t_next, path.t1))
     for column in range(output.width):
         slot, at = output.slots[column], output.offset + column
-        if path.cells.family[slot] == NOISY:
-            _write_column(output, noise, path.cells.serves[slot], at, first, last)
+        if path.cells.family[slot] == Family.NOISY:
+            _write_column(output, sde, path.cells.serves[slot], at, first, last)
         else:
             for row in range(first, last):
                 output.values[at + row * output.width] = path.x[slot]
@@ -87,26 +88,26 @@ def write_rows(path: Path, noise: Noise) -> None:
 
 
 @inline
-def _walk(noise: Noise, times: Reals, first: int, last: int, end: float) -> None:
+def _walk(sde: SDEState, times: Reals, first: int, last: int, end: float) -> None:
     """The source at these rows. The last is bridged, and a free walk is tilted to meet it."""
-    w, seen, time, walk = noise.left[0], noise.seen, times[last - 1], noise.walk
-    reached = _bridge(w, _target(noise, 0, end), seen, time, end, standard_normal(noise.stream))
-    walk[first] = w = w + m.sqrt(times[first] - seen) * standard_normal(noise.stream)
+    w, seen, time, walk = sde.left[0], sde.seen, times[last - 1], sde.walk
+    reached = _bridge(w, _target(sde, 0, end), seen, time, end, standard_normal(sde.stream))
+    walk[first] = w = w + m.sqrt(times[first] - seen) * standard_normal(sde.stream)
     for row in range(first + 1, last):
-        walk[row] = w = w + noise.roots[row] * standard_normal(noise.stream)
+        walk[row] = w = w + sde.roots[row] * standard_normal(sde.stream)
     slope = (reached - w) / (time - seen)
     for row in range(first, last):
         walk[row] += slope * (times[row] - seen)
-    walk[last - 1] = noise.left[0] = reached
-    noise.seen = time
+    walk[last - 1] = sde.left[0] = reached
+    sde.seen = time
 
 
 @inline
-def _write_column(output: Output, noise: Noise, i: int, at: int, first: int, last: int) -> None:
+def _write_column(output: Output, sde: SDEState, i: int, at: int, first: int, last: int) -> None:
     """Geometric motion first tries a loop without branches."""
-    y, speed, gain, start = noise.y[i], noise.speed[i], noise.gain[i], noise.start
-    times, values, width, walk = output.times, output.values, output.width, noise.walk
-    geometric = small = noise.table.form[i] == GEOMETRIC
+    y, speed, gain, start = sde.y[i], sde.speed[i], sde.gain[i], sde.start
+    times, values, width, walk = output.times, output.values, output.width, sde.walk
+    geometric = small = sde.table.form[i] == Form.GEOMETRIC
     for row in range(first, last if geometric else first):
         change = (times[row] - start) * speed + gain * walk[row]
         values[at + row * width] = y * _small_exp(change)

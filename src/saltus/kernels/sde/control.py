@@ -10,10 +10,11 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose, reach
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import START
-from saltus.kernels.sde.state import GENERAL, Noise
 from saltus.kernels.sde.values import confined
+from saltus.kernels.state.codes import Form
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import START
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.arithmetic.maths import before
 
@@ -25,45 +26,45 @@ QUIET = 0.5  # the share of its peak below which a diffusion counts as passing t
 
 
 @inline
-def choose_end(path: Path, noise: Noise, longest: float) -> float:
+def choose_end(path: Path, sde: SDEState, longest: float) -> float:
     """Where the step ends. Proposes the next one's length too."""
     shortest = FEWEST_FLOATS * (abs(path.t) - before(abs(path.t)))
-    length = min(noise.proposal, longest)
+    length = min(sde.proposal, longest)
     while True:
-        end = reach(path, noise.table.window, path.t, max(length, shortest))
+        end = reach(path, sde.table.window, path.t, max(length, shortest))
         excess = 0.0
-        if noise.table.enclosed:
-            excess = max(_excess(path, noise, end, 0.0), _excess(path, noise, end, DEVIATIONS))
+        if sde.table.enclosed:
+            excess = max(_excess(path, sde, end, 0.0), _excess(path, sde, end, DEVIATIONS))
         factor = min(max(SAFETY / excess, MAX_SHRINK), MAX_GROWTH) if excess else MAX_GROWTH
         if excess <= 1 or length <= shortest:
-            noise.proposal = max((end - path.t) * factor, length * min(factor, 1.0))
+            sde.proposal = max((end - path.t) * factor, length * min(factor, 1.0))
             return end
         length = min(length, end - path.t) * factor
 
 
 @outline
-def _excess(path: Path, noise: Noise, end: float, deviations: float) -> float:
+def _excess(path: Path, sde: SDEState, end: float, deviations: float) -> float:
     """About how many times too long a step is: for the drift's motion, or for so many deviations of noise."""
-    table, low, high = noise.table, path.windows.low, path.windows.high
-    length, change = end - path.t, noise.change
+    table, low, high = sde.table, path.bounds.low, path.bounds.high
+    length, change = end - path.t, sde.change
     root, elapsed = m.sqrt(length), end - path.x[START]
     for i in range(table.size):
-        shift = 0.0 if deviations else noise.drift[i] * length
-        spread = deviations * _usual_diffusion(noise, i) * root
-        low[table.stage[i]] = confined(noise, i, noise.y[i] + min(shift, 0.0) - spread)
-        high[table.stage[i]] = confined(noise, i, noise.y[i] + max(shift, 0.0) + spread)
+        shift = 0.0 if deviations else sde.drift[i] * length
+        spread = deviations * _usual_diffusion(sde, i) * root
+        low[table.stage[i]] = confined(sde, i, sde.y[i] + min(shift, 0.0) - spread)
+        high[table.stage[i]] = confined(sde, i, sde.y[i] + max(shift, 0.0) + spread)
     enclose(path, table.window, path.t, path.t if deviations else end)
     worst, rough = 0.0, DEVIATIONS * m.sqrt(change)
     for i in range(table.size):
-        if table.form[i] != GENERAL:
+        if table.form[i] != Form.GENERAL:
             continue
-        a, b, size = abs(noise.drift[i]), abs(noise.diffusion[i]), abs(noise.y[i])
-        usual_a = max(a, m.sqrt(noise.drift_energy[i] / elapsed))
-        usual_b = _usual_diffusion(noise, i)
-        tolerance = noise.atol + noise.rtol * size
+        a, b, size = abs(sde.drift[i]), abs(sde.diffusion[i]), abs(sde.y[i])
+        usual_a = max(a, m.sqrt(sde.drift_energy[i] / elapsed))
+        usual_b = _usual_diffusion(sde, i)
+        tolerance = sde.atol + sde.rtol * size
         of_drift = (high[table.drift[i]] - low[table.drift[i]]) * length
         of_diffusion = (high[table.diffusion[i]] - low[table.diffusion[i]]) * root
-        is_faint = max(size, a * length) <= FAINT * noise.peak[i] + CANCELLED * of_drift
+        is_faint = max(size, a * length) <= FAINT * sde.peak[i] + CANCELLED * of_drift
         if deviations:
             allowed = 2 * (
                 change * deviations * usual_b * root + rough * (a if usual_b else usual_a) * length
@@ -74,20 +75,20 @@ def _excess(path: Path, noise: Noise, end: float, deviations: float) -> float:
             if not usual_b:
                 of_drift, of_diffusion = 0.0, m.maximum(of_drift * of_drift, of_diffusion)
         else:
-            motion = a * length + b * root + min(change * size, usual_a * length)
-            of_drift /= change * motion + tolerance
+            ode = a * length + b * root + min(change * size, usual_a * length)
+            of_drift /= change * ode + tolerance
             of_diffusion /= (2 * change * b + rough * (usual_b - b)) * root + tolerance
         # A coefficient that jumps, or leaves its domain, would stall the path if there were no floor.
         # So would a variable that leaves zero at rest, that vanishes, or whose drift is only rounding.
         if is_faint or not of_drift < np.inf:
             of_drift, of_diffusion = 0.0, m.maximum(of_drift, of_diffusion)
-        worst = max(worst, max(of_drift, m.minimum(length / noise.floor, _or_infinite(of_diffusion))))
+        worst = max(worst, max(of_drift, m.minimum(length / sde.floor, _or_infinite(of_diffusion))))
     return worst
 
 
 @inline
-def _usual_diffusion(noise: Noise, i: int) -> float:
-    return max(abs(noise.diffusion[i]), 0.0 if noise.table.autonomous[i] else QUIET * noise.diffusion_peak[i])
+def _usual_diffusion(sde: SDEState, i: int) -> float:
+    return max(abs(sde.diffusion[i]), 0.0 if sde.table.autonomous[i] else QUIET * sde.diffusion_peak[i])
 
 
 @inline

@@ -6,10 +6,10 @@ noise that the jump then discards. The error is of first order in the windows' w
 """
 
 from saltus.kernels.bounds.enclosure import enclose, reach, value_at
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.rates import unchecked_rate
-from saltus.kernels.core.tables import START
-from saltus.kernels.sde.state import Noise
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import START
 from saltus.numerics.arithmetic.maths import before
 
 NODES = 16  # windows in a `max_step`
@@ -17,20 +17,20 @@ FEWEST = 256  # in the time so far, where they adapt
 ABSOLUTE, RELATIVE = 0.005, 0.02  # how far the hazard over such a window may be from what is held
 
 
-def hold_evenly(path: Path, noise: Noise, window: int) -> float:
+def hold_evenly(path: Path, sde: SDEState, window: int) -> float:
     """Put the rate's present value in the window's cell. Returns its end."""
-    path.x[path.windows.table.cell[window]] = value_at(path, window, path.t)
-    return reach(path, window, path.t, noise.max_step / NODES)
+    path.x[path.bounds.table.cell[window]] = value_at(path, window, path.t)
+    return reach(path, window, path.t, sde.max_step / NODES)
 
 
-def hold_adaptively(path: Path, noise: Noise, window: int) -> float:
+def hold_adaptively(path: Path, sde: SDEState, window: int) -> float:
     """The same, over a window that is halved until the hazard's error is bounded."""
-    x, windows, table = path.x, path.windows, path.windows.table
+    x, bounds, table = path.x, path.bounds, path.bounds.table
     x[table.cell[window]], scale = 1.0, 0.0
     for at in range(table.channels.start[window], table.channels.start[window + 1]):
         scale += abs(unchecked_rate(path, table.channels.items[at]))
     longest = max(path.t - x[START], min(path.t1 - x[START], 1.0)) / FEWEST
-    width = min(windows.width[window], min(longest, noise.max_step / NODES))
+    width = min(bounds.width[window], min(longest, sde.max_step / NODES))
     while True:
         end = reach(path, window, path.t, width)
         low, high = enclose(path, window, path.t, before(end))
@@ -39,6 +39,6 @@ def hold_adaptively(path: Path, noise: Noise, window: int) -> float:
         if error <= allowed or not mass or before(end) == path.t:
             break
         width = min(width, end - path.t) / 2
-    windows.width[window] = 2 * width if 3 * error <= allowed else width
+    bounds.width[window] = 2 * width if 3 * error <= allowed else width
     x[table.cell[window]] = value_at(path, window, path.t)
     return end

@@ -13,11 +13,12 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.cells import follow_plan
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
-from saltus.kernels.sde.state import GENERAL, Noise
 from saltus.kernels.sde.values import confined, position
 from saltus.kernels.sde.wiener import ends
+from saltus.kernels.state.codes import Form
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.random.stream import uniform
 
@@ -28,147 +29,149 @@ ROOT_HALF = math.sqrt(0.5)
 
 
 @outline
-def evaluate(path: Path, noise: Noise, time: float) -> None:
+def evaluate(path: Path, sde: SDEState, time: float) -> None:
     """The coefficients, at the values in the `stage` slots."""
     path.x[TIME] = time
-    follow_plan(path, noise.table.plan, 0)
+    follow_plan(path, sde.table.plan, 0)
 
 
 @inline
-def fit(path: Path, noise: Noise, end: float) -> None:
+def fit(path: Path, sde: SDEState, end: float) -> None:
     """Find the terms of each GENERAL variable. The sources are drawn, and the stages hold `y`."""
-    x, table, length = path.x, noise.table, noise.length
+    x, table, length = path.x, sde.table, sde.length
     for source in range(table.sources):
-        noise.signs[source] = m.copysign(1.0, uniform(path.stream) - 0.5)
+        sde.signs[source] = m.copysign(1.0, uniform(path.stream) - 0.5)
     for i in range(table.size):
-        noise.shock[i], noise.probe[i] = ends(noise, i, 0, 0)[1], 0.0
+        sde.shock[i], sde.probe[i] = ends(sde, i, 0, 0)[1], 0.0
         for at in range(table.mixture.start[i], table.mixture.start[i + 1]):
-            noise.probe[i] += table.weights[at] * noise.signs[table.mixture.items[at]]
+            sde.probe[i] += table.weights[at] * sde.signs[table.mixture.items[at]]
     for colour in range(table.colours):
-        _add_iterated_integrals(path, noise, colour)
-    _add_trends(path, noise, end)
+        _add_iterated_integrals(path, sde, colour)
+    _add_trends(path, sde, end)
     for i in range(table.size):
-        room, variance = _nearest_edge(noise, i)[2], noise.variance[i]
-        noise.room[i] = room / m.sqrt(variance) if table.form[i] == GENERAL and variance > 0 else np.inf
-        _find_ratios(noise, i)
+        room, variance = _nearest_edge(sde, i)[2], sde.variance[i]
+        sde.room[i] = room / m.sqrt(variance) if table.form[i] == Form.GENERAL and variance > 0 else np.inf
+        _find_ratios(sde, i)
     for i in range(table.size):
-        noise.push[i] = _push_inside(noise, i) if _leads(noise, i) else np.nan
-    _push(noise)
+        sde.push[i] = _push_inside(sde, i) if _leads(sde, i) else np.nan
+    _push(sde)
     for i in range(table.size):
-        x[table.stage[i]] = position(noise, i, 1.0)
-    evaluate(path, noise, end)
+        x[table.stage[i]] = position(sde, i, 1.0)
+    evaluate(path, sde, end)
     for i in range(table.size):
-        if table.form[i] == GENERAL:  # the trapezium rule, less its mean; but an end that was aimed at stays
-            trapezium = 0.5 * length * (x[table.drift[i]] - noise.drift[i]) - noise.bend[i]
-            if noise.push[i] == noise.push[i]:
-                noise.push[i] = -trapezium
-            noise.speed[i] += trapezium
-    _push(noise)
+        if (
+            table.form[i] == Form.GENERAL
+        ):  # the trapezium rule, less its mean; but an end that was aimed at stays
+            trapezium = 0.5 * length * (x[table.drift[i]] - sde.drift[i]) - sde.bend[i]
+            if sde.push[i] == sde.push[i]:
+                sde.push[i] = -trapezium
+            sde.speed[i] += trapezium
+    _push(sde)
 
 
 @inline
-def _within(noise: Noise, i: int, centre: float, shift: float) -> float:
+def _within(sde: SDEState, i: int, centre: float, shift: float) -> float:
     """A shift that stays in the domain both ways."""
-    return m.copysign(min(abs(shift), min(centre - noise.lower[i], noise.upper[i] - centre)), shift)
+    return m.copysign(min(abs(shift), min(centre - sde.lower[i], sde.upper[i] - centre)), shift)
 
 
 @inline
-def _add_iterated_integrals(path: Path, noise: Noise, colour: int) -> None:
+def _add_iterated_integrals(path: Path, sde: SDEState, colour: int) -> None:
     """Milstein's terms. What follows a variable's own noise is its `curl`, and the rest accrues evenly."""
-    x, table, z, u = path.x, noise.table, noise.shock, noise.probe
-    members, readers, root = table.members, table.readers, m.sqrt(noise.length)
+    x, table, z, u = path.x, sde.table, sde.shock, sde.probe
+    members, readers, root = table.members, table.readers, m.sqrt(sde.length)
     for side in (1.0, -1.0):
         for j in range(table.size):
-            x[table.stage[j]] = noise.y[j]
+            x[table.stage[j]] = sde.y[j]
         for at in range(members.start[colour], members.start[colour + 1]):
             j = members.items[at]
-            x[table.stage[j]] += side * _within(noise, j, noise.y[j], noise.diffusion[j] * root)
-        evaluate(path, noise, path.t)
+            x[table.stage[j]] += side * _within(sde, j, sde.y[j], sde.diffusion[j] * root)
+        evaluate(path, sde, path.t)
         for i in range(table.size if side > 0 else 0):
-            noise.above[i] = x[table.diffusion[i]]
+            sde.above[i] = x[table.diffusion[i]]
     for at in range(members.start[colour], members.start[colour + 1]):
         j = members.items[at]
-        shift = _within(noise, j, noise.y[j], noise.diffusion[j] * root)
+        shift = _within(sde, j, sde.y[j], sde.diffusion[j] * root)
         for entry in range(readers.start[j], readers.start[j + 1] if shift else 0):
             i, rho = readers.items[entry], table.correlations[entry]
-            term = (noise.above[i] - x[table.diffusion[i]]) / (4 * shift) * noise.diffusion[j] * noise.length
+            term = (sde.above[i] - x[table.diffusion[i]]) / (4 * shift) * sde.diffusion[j] * sde.length
             area = ROOT_HALF * (z[j] * u[i] - u[j] * z[i])
-            noise.curl[i] += term * rho
-            noise.speed[i] += term * ((z[j] - rho * z[i]) * z[i] + area - rho)
+            sde.curl[i] += term * rho
+            sde.speed[i] += term * ((z[j] - rho * z[i]) * z[i] + area - rho)
 
 
 @inline
-def _add_trends(path: Path, noise: Noise, end: float) -> None:
+def _add_trends(path: Path, sde: SDEState, end: float) -> None:
     """How the coefficients change on average over the step, and the variance of its end."""
-    x, table, length = path.x, noise.table, noise.length
+    x, table, length = path.x, sde.table, sde.length
     root = m.sqrt(length)
     for side in (1.0, -1.0):
         for i in range(table.size):
-            centre = confined(noise, i, noise.y[i] + noise.drift[i] * length)
-            shift = _within(noise, i, centre, noise.diffusion[i] * root * noise.probe[i])
+            centre = confined(sde, i, sde.y[i] + sde.drift[i] * length)
+            shift = _within(sde, i, centre, sde.diffusion[i] * root * sde.probe[i])
             x[table.stage[i]] = centre + side * shift
-        evaluate(path, noise, end)
+        evaluate(path, sde, end)
         for i in range(table.size):
-            if table.form[i] == GENERAL:
-                a, b, first = x[table.drift[i]] - noise.drift[i], x[table.diffusion[i]], noise.diffusion[i]
-                noise.bend[i] += length * a / 4
-                noise.tilt[i] += root * (b - first) / 4
-                feedback = 2 * side * noise.probe[i] * first * a * root
-                noise.variance[i] += length * (first * first + b * b + feedback) / 4
+            if table.form[i] == Form.GENERAL:
+                a, b, first = x[table.drift[i]] - sde.drift[i], x[table.diffusion[i]], sde.diffusion[i]
+                sde.bend[i] += length * a / 4
+                sde.tilt[i] += root * (b - first) / 4
+                feedback = 2 * side * sde.probe[i] * first * a * root
+                sde.variance[i] += length * (first * first + b * b + feedback) / 4
 
 
 @inline
-def _find_ratios(noise: Noise, i: int) -> None:
+def _find_ratios(sde: SDEState, i: int) -> None:
     """A ratio is fixed if the noise's terms are in proportion. Where there are none, the last one stays."""
-    table = noise.table
+    table = sde.table
     for at in range(table.ties.start[i], table.ties.start[i + 1]):
         j = table.ties.items[at]
-        size = abs(noise.gain[j]) + abs(noise.tilt[j])
+        size = abs(sde.gain[j]) + abs(sde.tilt[j])
         if size:
-            by_gain = abs(noise.gain[j]) >= abs(noise.tilt[j])
-            ratio = noise.gain[i] / noise.gain[j] if by_gain else noise.tilt[i] / noise.tilt[j]
-            rest = abs(noise.gain[i] - ratio * noise.gain[j]) + abs(noise.tilt[i] - ratio * noise.tilt[j])
-            noise.ratio[at] = table.tie_signs[at] * ratio if rest <= PARALLEL * abs(ratio) * size else 0.0
+            by_gain = abs(sde.gain[j]) >= abs(sde.tilt[j])
+            ratio = sde.gain[i] / sde.gain[j] if by_gain else sde.tilt[i] / sde.tilt[j]
+            rest = abs(sde.gain[i] - ratio * sde.gain[j]) + abs(sde.tilt[i] - ratio * sde.tilt[j])
+            sde.ratio[at] = table.tie_signs[at] * ratio if rest <= PARALLEL * abs(ratio) * size else 0.0
 
 
 @inline
-def _leads(noise: Noise, i: int) -> bool:
+def _leads(sde: SDEState, i: int) -> bool:
     """Whether a variable could reach an edge, and is nearer to one than any that it moves with."""
-    ties, leads = noise.table.ties, noise.room[i] < NEAR
+    ties, leads = sde.table.ties, sde.room[i] < NEAR
     for at in range(ties.start[i], ties.start[i + 1]):
         j = ties.items[at]
-        if noise.ratio[at] and (noise.room[j] < noise.room[i] or (noise.room[j] == noise.room[i] and j < i)):
+        if sde.ratio[at] and (sde.room[j] < sde.room[i] or (sde.room[j] == sde.room[i] and j < i)):
             leads = False
     return leads
 
 
 @outline
-def _push(noise: Noise) -> None:
+def _push(sde: SDEState) -> None:
     """Move each end by its own push, or else with the first variable that it is tied to and that has one."""
-    ties = noise.table.ties
-    for i in range(noise.table.size):
-        push = noise.push[i]
+    ties = sde.table.ties
+    for i in range(sde.table.size):
+        push = sde.push[i]
         for at in range(ties.start[i], ties.start[i + 1]):
-            if push != push and noise.ratio[at]:
-                push = noise.ratio[at] * noise.push[ties.items[at]]
+            if push != push and sde.ratio[at]:
+                push = sde.ratio[at] * sde.push[ties.items[at]]
         if push == push:
-            noise.speed[i] += push
+            sde.speed[i] += push
 
 
 @inline
-def _nearest_edge(noise: Noise, i: int) -> tuple[float, float, float]:
+def _nearest_edge(sde: SDEState, i: int) -> tuple[float, float, float]:
     """The edge nearest to a variable's mean end, the direction inwards, and the room between them."""
-    mean = noise.y[i] + noise.drift[i] * noise.length + noise.bend[i]
-    side = 1.0 if mean - noise.lower[i] <= noise.upper[i] - mean else -1.0
-    edge = noise.lower[i] if side > 0 else noise.upper[i]
+    mean = sde.y[i] + sde.drift[i] * sde.length + sde.bend[i]
+    side = 1.0 if mean - sde.lower[i] <= sde.upper[i] - mean else -1.0
+    edge = sde.lower[i] if side > 0 else sde.upper[i]
     return edge, side, side * (mean - edge)
 
 
 @inline
-def _push_inside(noise: Noise, i: int) -> float:
+def _push_inside(sde: SDEState, i: int) -> float:
     """What takes a variable's end to one that is inside."""
-    (edge, side, room), variance, z = _nearest_edge(noise, i), noise.variance[i], noise.shock[i]
-    inward, distance = side * m.copysign(1.0, noise.gain[i] + noise.tilt[i]) * z, 0.0
+    (edge, side, room), variance, z = _nearest_edge(sde, i), sde.variance[i], sde.shock[i]
+    inward, distance = side * m.copysign(1.0, sde.gain[i] + sde.tilt[i]) * z, 0.0
     if room > 0:
         ratio = room * room / variance
         if ratio * SKEWED >= 1:
@@ -177,5 +180,5 @@ def _push_inside(noise: Noise, i: int) -> float:
         else:
             inside, tail = 2 * ratio / (1 + ratio), 0.5 * m.erfc(inward * ROOT_HALF)
             distance = room / inside * m.log(inside / tail) if tail < inside else 0.0
-    random = (noise.gain[i] + noise.tilt[i] + noise.curl[i] * z) * z
-    return edge + side * distance - (noise.y[i] + noise.speed[i] + noise.bend[i] + random)
+    random = (sde.gain[i] + sde.tilt[i] + sde.curl[i] * z) * z
+    return edge + side * distance - (sde.y[i] + sde.speed[i] + sde.bend[i] + random)

@@ -10,13 +10,14 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.kernels.bounds.enclosure import reach
-from saltus.kernels.core.path import UNDEFINED, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import START, TIME
 from saltus.kernels.sde.control import MAX_GROWTH, choose_end
 from saltus.kernels.sde.scheme import evaluate, fit
-from saltus.kernels.sde.state import GEOMETRIC, REVERTING, Noise
 from saltus.kernels.sde.wiener import draw_sources
+from saltus.kernels.state.codes import Fault, Form
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import START, TIME
 from saltus.numerics.arithmetic import maths as m
 
 MAX_DECAY = 2.0  # e-foldings in a step of a REVERTING variable, whose clock is exponential
@@ -24,105 +25,105 @@ CUT_STEPS = 8.0  # how much longer than the gaps between the jumps that cut them
 EDGE_ROUNDING = 1e-15
 
 
-def step(path: Path, noise: Noise) -> None:
+def step(path: Path, sde: SDEState) -> None:
     """Step where every transition is exact, so that only the resolution of the sources limits the length."""
-    longest = _prepare(path, noise)
-    if noise.leaping:
-        _begin(path, noise, np.inf, 1.0)
+    longest = _prepare(path, sde)
+    if sde.leaping:
+        _begin(path, sde, np.inf, 1.0)
     else:
-        end = reach(path, noise.table.window, path.t, min(noise.proposal, longest))
-        noise.proposal = max(noise.proposal, MAX_GROWTH * (end - path.t))
-        _begin(path, noise, end, end - path.t)
+        end = reach(path, sde.table.window, path.t, min(sde.proposal, longest))
+        sde.proposal = max(sde.proposal, MAX_GROWTH * (end - path.t))
+        _begin(path, sde, end, end - path.t)
 
 
-def step_generally(path: Path, noise: Noise) -> None:
-    longest = _prepare(path, noise)
-    end = np.inf if path.fault else choose_end(path, noise, longest)
-    _begin(path, noise, end, end - path.t)
+def step_generally(path: Path, sde: SDEState) -> None:
+    longest = _prepare(path, sde)
+    end = np.inf if path.fault else choose_end(path, sde, longest)
+    _begin(path, sde, end, end - path.t)
     if not path.fault:
-        fit(path, noise, end)
-    for i in range(noise.table.size):
-        if not abs(noise.speed[i] + noise.bend[i] + noise.gain[i] + noise.tilt[i] + noise.curl[i]) < np.inf:
-            _fail(path, noise, i)
+        fit(path, sde, end)
+    for i in range(sde.table.size):
+        if not abs(sde.speed[i] + sde.bend[i] + sde.gain[i] + sde.tilt[i] + sde.curl[i]) < np.inf:
+            _fail(path, sde, i)
 
 
 @inline
-def _prepare(path: Path, noise: Noise) -> float:
+def _prepare(path: Path, sde: SDEState) -> float:
     """Find the state and its coefficients at the present time. Returns the longest step allowed."""
-    x, table, longest = path.x, noise.table, noise.max_step
-    _set_out(path, noise)
-    evaluate(path, noise, path.t)
+    x, table, longest = path.x, sde.table, sde.max_step
+    _set_out(path, sde)
+    evaluate(path, sde, path.t)
     for i in range(table.size):
-        noise.drift[i], noise.diffusion[i] = x[table.drift[i]], x[table.diffusion[i]]
-        if not abs(noise.y[i]) + abs(noise.drift[i]) + abs(noise.diffusion[i]) < np.inf:
-            _fail(path, noise, i)
-        _find_domain(path, noise, i)
-        if table.form[i] == REVERTING and x[table.drift_slope[i]]:
+        sde.drift[i], sde.diffusion[i] = x[table.drift[i]], x[table.diffusion[i]]
+        if not abs(sde.y[i]) + abs(sde.drift[i]) + abs(sde.diffusion[i]) < np.inf:
+            _fail(path, sde, i)
+        _find_domain(path, sde, i)
+        if table.form[i] == Form.REVERTING and x[table.drift_slope[i]]:
             longest = min(longest, MAX_DECAY / abs(x[table.drift_slope[i]]))
     return longest
 
 
 @inline
-def _begin(path: Path, noise: Noise, end: float, length: float) -> None:
-    path.noise_end, noise.length = end, length
-    draw_sources(noise, path.stream)
-    for i in range(noise.table.size):
-        _start_terms(path, noise, i)
+def _begin(path: Path, sde: SDEState, end: float, length: float) -> None:
+    path.sde.end, sde.length = end, length
+    draw_sources(sde, path.stream)
+    for i in range(sde.table.size):
+        _start_terms(path, sde, i)
 
 
 @inline
-def _set_out(path: Path, noise: Noise) -> None:
-    x, table, lasted = path.x, noise.table, path.t - noise.start
-    first = not x[path.windows.table.cell[table.window]]  # which counts the steps
+def _set_out(path: Path, sde: SDEState) -> None:
+    x, table, lasted = path.x, sde.table, path.t - sde.start
+    first = not x[path.bounds.table.cell[table.window]]  # which counts the steps
     x[TIME] = path.t
     for i in range(table.size):
         if x[table.since[i]] == path.t:  # it has just been assigned
             x[table.since[i]], x[table.stage[i]] = -np.inf, x[table.anchor[i]]
         else:
-            x[table.stage[i]] = path.read_noise(path, path.noise, i)
+            x[table.stage[i]] = path.sde.read(path, path.sde, i)
     for i in range(table.size):  # only now, since a variable is read with those that it is tied to
-        noise.y[i] = x[table.stage[i]]
-        a, b = noise.drift[i], abs(noise.diffusion[i])
-        noise.drift_energy[i] = 0.0 if first else noise.drift_energy[i] + a * a * lasted
-        noise.peak[i] = max(0.0 if first else noise.peak[i], abs(noise.y[i]))
-        noise.diffusion_peak[i] = 0.0 if first else max(noise.diffusion_peak[i], b)
+        sde.y[i] = x[table.stage[i]]
+        a, b = sde.drift[i], abs(sde.diffusion[i])
+        sde.drift_energy[i] = 0.0 if first else sde.drift_energy[i] + a * a * lasted
+        sde.peak[i] = max(0.0 if first else sde.peak[i], abs(sde.y[i]))
+        sde.diffusion_peak[i] = 0.0 if first else max(sde.diffusion_peak[i], b)
     if first:
         for at in range(table.ties.start[table.size]):
-            noise.ratio[at] = 0.0
-        noise.proposal = min(path.t1 - x[START], 1.0)
-    elif path.t < path.noise_end:  # a step that was cut was long enough
-        noise.proposal = min(noise.proposal, max(noise.length, noise.proposal / MAX_GROWTH))
-        if path.n_jumps != noise.jumps:
-            noise.proposal = min(noise.proposal, max(CUT_STEPS * lasted, noise.length / MAX_GROWTH))
-    noise.start = noise.seen = path.t
-    noise.jumps = path.n_jumps
+            sde.ratio[at] = 0.0
+        sde.proposal = min(path.t1 - x[START], 1.0)
+    elif path.t < path.sde.end:  # a step that was cut was long enough
+        sde.proposal = min(sde.proposal, max(sde.length, sde.proposal / MAX_GROWTH))
+        if path.n_jumps != sde.jumps:
+            sde.proposal = min(sde.proposal, max(CUT_STEPS * lasted, sde.length / MAX_GROWTH))
+    sde.start = sde.seen = path.t
+    sde.jumps = path.n_jumps
 
 
 @inline
-def _find_domain(path: Path, noise: Noise, i: int) -> None:
+def _find_domain(path: Path, sde: SDEState, i: int) -> None:
     """Edges move inwards by their rounding, and bind only a variable that is within them."""
-    y, lower, upper = noise.y[i], path.x[noise.table.lower[i]], path.x[noise.table.upper[i]]
-    noise.lower[i] = min(lower * (1 + m.copysign(EDGE_ROUNDING, lower)), y) if lower <= y else -np.inf
-    noise.upper[i] = max(upper * (1 - m.copysign(EDGE_ROUNDING, upper)), y) if upper >= y else np.inf
+    y, lower, upper = sde.y[i], path.x[sde.table.lower[i]], path.x[sde.table.upper[i]]
+    sde.lower[i] = min(lower * (1 + m.copysign(EDGE_ROUNDING, lower)), y) if lower <= y else -np.inf
+    sde.upper[i] = max(upper * (1 - m.copysign(EDGE_ROUNDING, upper)), y) if upper >= y else np.inf
 
 
 @inline
-def _start_terms(path: Path, noise: Noise, i: int) -> None:
+def _start_terms(path: Path, sde: SDEState, i: int) -> None:
     """The terms of an exact form, or else Euler's."""
-    x, table, length = path.x, noise.table, noise.length
-    a, b, span = noise.drift[i], noise.diffusion[i], length
-    noise.bend[i] = noise.tilt[i] = noise.curl[i] = noise.variance[i] = 0.0
-    noise.decay[i] = decay = -x[table.drift_slope[i]] * length
-    if table.form[i] == GEOMETRIC:
+    x, table, length = path.x, sde.table, sde.length
+    a, b, span = sde.drift[i], sde.diffusion[i], length
+    sde.bend[i] = sde.tilt[i] = sde.curl[i] = sde.variance[i] = 0.0
+    sde.decay[i] = decay = -x[table.drift_slope[i]] * length
+    if table.form[i] == Form.GEOMETRIC:
         b = x[table.diffusion_slope[i]]
         a = x[table.drift_slope[i]] - b * b / 2
-    elif table.form[i] == REVERTING and decay:
+    elif table.form[i] == Form.REVERTING and decay:
         span *= m.expm1(2 * decay) / (2 * decay)
-    noise.speed[i], noise.gain[i] = a * length, b * m.sqrt(span)
+    sde.speed[i], sde.gain[i] = a * length, b * m.sqrt(span)
 
 
 @inline
-def _fail(path: Path, noise: Noise, i: int) -> None:
+def _fail(path: Path, sde: SDEState, i: int) -> None:
     if not path.fault:
-        path.slot = noise.table.anchor[i]
-        fail(path, UNDEFINED, path.actions.opening, noise.y[i])
+        path.slot = sde.table.anchor[i]
+        fail(path, Fault.UNDEFINED, path.actions.opening, sde.y[i])

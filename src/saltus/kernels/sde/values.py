@@ -11,57 +11,58 @@ to it are moved back in proportion.
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import TIME
-from saltus.kernels.sde.state import GEOMETRIC, REVERTING, Noise
 from saltus.kernels.sde.wiener import enclose_wiener, wiener
+from saltus.kernels.state.codes import Form
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
 
 @outline
-def parts(noise: Noise, i: int, theta: float) -> tuple[float, float, float]:
+def parts(sde: SDEState, i: int, theta: float) -> tuple[float, float, float]:
     """What a variable is without noise, what multiplies its Wiener process, and that process's clock."""
-    form, decay = noise.table.form[i], noise.decay[i]
-    if form == REVERTING and decay:
+    form, decay = sde.table.form[i], sde.decay[i]
+    if form == Form.REVERTING and decay:
         fading = m.expm1(-decay * theta)
         clock = m.expm1(2 * decay * theta) / m.expm1(2 * decay)
-        return noise.y[i] - noise.speed[i] * (fading / decay), noise.gain[i] * (1 + fading), clock
-    base = 0.0 if form == GEOMETRIC else noise.y[i]
+        return sde.y[i] - sde.speed[i] * (fading / decay), sde.gain[i] * (1 + fading), clock
+    base = 0.0 if form == Form.GEOMETRIC else sde.y[i]
     return (
-        base + theta * (noise.speed[i] + theta * noise.bend[i]),
-        noise.gain[i] + theta * noise.tilt[i],
+        base + theta * (sde.speed[i] + theta * sde.bend[i]),
+        sde.gain[i] + theta * sde.tilt[i],
         theta,
     )
 
 
 @inline
-def confined(noise: Noise, i: int, value: float) -> float:
-    return m.minimum(m.maximum(value, noise.lower[i]), noise.upper[i])
+def confined(sde: SDEState, i: int, value: float) -> float:
+    return m.minimum(m.maximum(value, sde.lower[i]), sde.upper[i])
 
 
 @inline
-def _finished(noise: Noise, i: int, value: float) -> float:
-    return noise.y[i] * m.exp(value) if noise.table.form[i] == GEOMETRIC else confined(noise, i, value)
+def _finished(sde: SDEState, i: int, value: float) -> float:
+    return sde.y[i] * m.exp(value) if sde.table.form[i] == Form.GEOMETRIC else confined(sde, i, value)
 
 
 @outline
-def _formula(noise: Noise, i: int, theta: float) -> float:
-    base, gain, clock = parts(noise, i, theta)
-    w = wiener(noise, i, clock)
-    return base + (gain + noise.curl[i] * w) * w
+def _formula(sde: SDEState, i: int, theta: float) -> float:
+    base, gain, clock = parts(sde, i, theta)
+    w = wiener(sde, i, clock)
+    return base + (gain + sde.curl[i] * w) * w
 
 
 @outline
-def _recoil(noise: Noise, i: int, first: float, last: float) -> tuple[float, float]:
+def _recoil(sde: SDEState, i: int, first: float, last: float) -> tuple[float, float]:
     """Bounds on how far the edges of its ties move a variable, for θ from `first` to `last`."""
-    ties, floor, ceiling = noise.table.ties, (-np.inf, -np.inf), (np.inf, np.inf)
+    ties, floor, ceiling = sde.table.ties, (-np.inf, -np.inf), (np.inf, np.inf)
     for at in range(ties.start[i], ties.start[i + 1]):
-        j, ratio = ties.items[at], noise.ratio[at]
+        j, ratio = ties.items[at], sde.ratio[at]
         if ratio:
-            a = b = _formula(noise, j, first)
+            a = b = _formula(sde, j, first)
             if last != first:
-                a, b = _enclose_formula(noise, j, first, last)
-            lower, upper = noise.lower[j], noise.upper[j]
+                a, b = _enclose_formula(sde, j, first, last)
+            lower, upper = sde.lower[j], sde.upper[j]
             if ratio < 0:
                 a, b, lower, upper = b, a, upper, lower
             floor = max(floor[0], ratio * (lower - b)), max(floor[1], ratio * (lower - a))
@@ -70,34 +71,34 @@ def _recoil(noise: Noise, i: int, first: float, last: float) -> tuple[float, flo
 
 
 @outline
-def position(noise: Noise, i: int, theta: float) -> float:
+def position(sde: SDEState, i: int, theta: float) -> float:
     if not theta > 0:
-        return noise.y[i]
-    recoil = _recoil(noise, i, theta, theta)[0] if noise.table.tied else 0.0
-    return _finished(noise, i, _formula(noise, i, theta) + recoil)
+        return sde.y[i]
+    recoil = _recoil(sde, i, theta, theta)[0] if sde.table.tied else 0.0
+    return _finished(sde, i, _formula(sde, i, theta) + recoil)
 
 
-def read(path: Path, noise: Noise, i: int) -> float:
+def read(path: Path, sde: SDEState, i: int) -> float:
     """A variable at the time in the TIME slot."""
-    return position(noise, i, (path.x[TIME] - noise.start) / noise.length)
+    return position(sde, i, (path.x[TIME] - sde.start) / sde.length)
 
 
-def enclose(path: Path, noise: Noise, cell: int) -> None:
+def enclose(path: Path, sde: SDEState, cell: int) -> None:
     """Bound a NOISY cell over the interval of the TIME slot."""
-    low, high, i = path.windows.low, path.windows.high, path.cells.serves[cell]
-    first, last = (low[TIME] - noise.start) / noise.length, (high[TIME] - noise.start) / noise.length
-    least, most = _enclose_formula(noise, i, first, last)
-    down, up = _recoil(noise, i, first, last) if noise.table.tied else (0.0, 0.0)
-    a, b = _finished(noise, i, least + down), _finished(noise, i, most + up)
+    low, high, i = path.bounds.low, path.bounds.high, path.cells.serves[cell]
+    first, last = (low[TIME] - sde.start) / sde.length, (high[TIME] - sde.start) / sde.length
+    least, most = _enclose_formula(sde, i, first, last)
+    down, up = _recoil(sde, i, first, last) if sde.table.tied else (0.0, 0.0)
+    a, b = _finished(sde, i, least + down), _finished(sde, i, most + up)
     low[cell], high[cell] = m.minimum(a, b), m.maximum(a, b)
 
 
 @outline
-def _enclose_formula(noise: Noise, i: int, first: float, last: float) -> tuple[float, float]:
-    base, gain, early = parts(noise, i, first)
-    last_base, last_gain, late = parts(noise, i, last)
-    least, most = enclose_wiener(noise, i, early, late)
-    curl, bulge = noise.curl[i], abs(noise.bend[i]) * (last - first) * (last - first) / 4
+def _enclose_formula(sde: SDEState, i: int, first: float, last: float) -> tuple[float, float]:
+    base, gain, early = parts(sde, i, first)
+    last_base, last_gain, late = parts(sde, i, last)
+    least, most = enclose_wiener(sde, i, early, late)
+    curl, bulge = sde.curl[i], abs(sde.bend[i]) * (last - first) * (last - first) / 4
     low, high = _enclose_parabola(gain, curl, least, most)
     last_low, last_high = _enclose_parabola(last_gain, curl, least, most)
     return min(base, last_base) - bulge + min(low, last_low), max(base, last_base) + bulge + max(

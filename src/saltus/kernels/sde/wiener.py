@@ -10,7 +10,7 @@ share with the one before.
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.sde.state import Noise
+from saltus.kernels.state.sde import SDEState
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.random.normal import standard_normal
 from saltus.numerics.random.stream import SPARE_BITS, Stream, bits, seed_stream
@@ -27,39 +27,39 @@ _DEVIATIONS = np.sqrt(_WIDTHS) / 2  # of a node's middle
 
 
 @inline
-def draw_sources(noise: Noise, stream: Stream) -> None:
+def draw_sources(sde: SDEState, stream: Stream) -> None:
     """Fix every source over a new step."""
-    noise.key = int(bits(stream) >> SPARE_BITS)
-    for source in range(noise.table.sources):
-        root = source * noise.levels
-        noise.left[root], noise.right[root] = 0.0, standard_normal(stream)
-        for at in range(root + 1, root + noise.levels):
-            if noise.node[at] == UNVISITED:
+    sde.key = int(bits(stream) >> SPARE_BITS)
+    for source in range(sde.table.sources):
+        root = source * sde.levels
+        sde.left[root], sde.right[root] = 0.0, standard_normal(stream)
+        for at in range(root + 1, root + sde.levels):
+            if sde.node[at] == UNVISITED:
                 break
-            noise.node[at] = UNVISITED
-    seed_stream(noise.stream, noise.key, 0)
+            sde.node[at] = UNVISITED
+    seed_stream(sde.stream, sde.key, 0)
 
 
 @outline
-def ends(noise: Noise, equation: int, level: int, index: int) -> tuple[float, float]:
+def ends(sde: SDEState, equation: int, level: int, index: int) -> tuple[float, float]:
     """An equation's Wiener process at both ends of a node."""
-    mixture, first, last = noise.table.mixture, 0.0, 0.0
+    mixture, first, last = sde.table.mixture, 0.0, 0.0
     for at in range(mixture.start[equation], mixture.start[equation + 1]):
         source, known = mixture.items[at], level
-        root = source * noise.levels
-        while known and noise.node[root + known] != index >> (level - known):
+        root = source * sde.levels
+        while known and sde.node[root + known] != index >> (level - known):
             known -= 1
-        left, right = noise.left[root + known], noise.right[root + known]
+        left, right = sde.left[root + known], sde.right[root + known]
         while known < level:
             child = index >> (level - known - 1)
-            seed_stream(noise.stream, noise.key + source, (1 << known) + (child >> 1))
-            middle = 0.5 * (left + right) + _DEVIATIONS[known] * standard_normal(noise.stream)
+            seed_stream(sde.stream, sde.key + source, (1 << known) + (child >> 1))
+            middle = 0.5 * (left + right) + _DEVIATIONS[known] * standard_normal(sde.stream)
             left, right = m.where(child & 1 == 1, middle, left), m.where(child & 1 == 1, right, middle)
             known += 1
-            noise.node[root + known] = child
-            noise.left[root + known], noise.right[root + known] = left, right
-        first += noise.table.weights[at] * left
-        last += noise.table.weights[at] * right
+            sde.node[root + known] = child
+            sde.left[root + known], sde.right[root + known] = left, right
+        first += sde.table.weights[at] * left
+        last += sde.table.weights[at] * right
     return first, last
 
 
@@ -69,28 +69,28 @@ def _leaf(clock: float, leaves: int) -> int:
 
 
 @outline
-def wiener(noise: Noise, equation: int, clock: float) -> float:
+def wiener(sde: SDEState, equation: int, clock: float) -> float:
     if clock >= 1:
-        return ends(noise, equation, 0, 0)[1]
-    leaves = 1 << (noise.levels - 1)
-    left, right = ends(noise, equation, noise.levels - 1, _leaf(clock, leaves))
+        return ends(sde, equation, 0, 0)[1]
+    leaves = 1 << (sde.levels - 1)
+    left, right = ends(sde, equation, sde.levels - 1, _leaf(clock, leaves))
     return left + (clock * leaves - _leaf(clock, leaves)) * (right - left)
 
 
 @inline
-def enclose_wiener(noise: Noise, equation: int, first: float, last: float) -> tuple[float, float]:
+def enclose_wiener(sde: SDEState, equation: int, first: float, last: float) -> tuple[float, float]:
     """Bounds between two readings of the clock."""
-    level = depth = noise.levels - 1
+    level = depth = sde.levels - 1
     lowest, highest = _leaf(first, 1 << depth), _leaf(last, 1 << depth)
     if highest - lowest <= 1:
-        a, b = wiener(noise, equation, first), wiener(noise, equation, last)
-        corner = wiener(noise, equation, highest * _WIDTHS[depth]) if highest > lowest else a
+        a, b = wiener(sde, equation, first), wiener(sde, equation, last)
+        corner = wiener(sde, equation, highest * _WIDTHS[depth]) if highest > lowest else a
         return min(min(a, b), corner), max(max(a, b), corner)
     while highest - lowest >= MOST_NODES:
         lowest, highest, level = lowest >> 1, highest >> 1, level - 1
     low, high, room = np.inf, -np.inf, EXCURSION * _WIDTHS[level] * (level < depth)
     for index in range(lowest, highest + 1):
-        left, right = ends(noise, equation, level, index)
+        left, right = ends(sde, equation, level, index)
         middle, half = 0.5 * (left + right), 0.5 * (right - left)
         radius = m.sqrt(half * half + room)
         low, high = min(low, middle - radius), max(high, middle + radius)

@@ -4,9 +4,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import unchecked_rate
-from saltus.kernels.core.tables import Cells, Channels
 from saltus.kernels.ssa.brackets import (
     Brackets,
     brackets,
@@ -19,6 +17,8 @@ from saltus.kernels.ssa.brackets import (
     usable,
 )
 from saltus.kernels.ssa.dependency_graph import Stale, mark_all, mark_readers, stale
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import Cells, Channels
 
 
 class Bounds(Struct):

@@ -9,9 +9,10 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals, Struct
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.rates import MAX_RATE, rate
-from saltus.kernels.core.tables import LAZY, SPECIES, Lists
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import LAZY, SPECIES
+from saltus.numerics.containers.lists import Lists
 
 FIRST_WIDTH = 0.1  # of the value
 NARROWEST = 1e-3  # of a real value; a narrower bracket becomes a point

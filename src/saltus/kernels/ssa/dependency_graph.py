@@ -7,7 +7,8 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Flags, Indices, Struct
-from saltus.kernels.core.tables import ONE, Cells, Channels, Lists
+from saltus.kernels.state.tables import ONE, Cells, Channels
+from saltus.numerics.containers.lists import Lists
 
 
 class Stale(Struct):

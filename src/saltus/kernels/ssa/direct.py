@@ -7,10 +7,10 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.rates import MAX_RATE, compute_lazy, rate, reactant_pairs
-from saltus.kernels.core.tables import LAZY, Actions, Cells, Channels
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import LAZY, Actions, Cells, Channels
 from saltus.numerics.random.stream import exponential, uniform
 
 

@@ -5,11 +5,11 @@ It costs O(1) for each rate that a jump changes, whatever the number of channels
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Struct
-from saltus.kernels.core.path import Path
 from saltus.kernels.core.rates import rate
-from saltus.kernels.core.tables import Actions, Cells, Channels
 from saltus.kernels.ssa.dependency_graph import Stale, mark_all, mark_changes, stale, take
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import Actions, Cells, Channels
 from saltus.numerics.containers.composition_rejection import Groups, empty, groups, set_weight, trial
 
 

@@ -11,9 +11,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Longs, Reals, Struct, Table
-from saltus.kernels.core.path import BAD_RATE, NO_CHANNEL, Path
 from saltus.kernels.core.rates import MAX_RATE, fail, unchecked_rate
-from saltus.kernels.core.tables import FIRST_SPECIES, ONE, Actions, Cells, Channels, Lists
 from saltus.kernels.ssa.brackets import (
     Brackets,
     brackets,
@@ -28,6 +26,9 @@ from saltus.kernels.ssa.brackets import (
 )
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
 from saltus.kernels.ssa.sites import by_owner
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import FIRST_SPECIES, ONE, Actions, Cells, Channels
 from saltus.numerics.containers.batched_sampler import (
     FROZEN,
     LONGEST_ROUND,
@@ -39,7 +40,7 @@ from saltus.numerics.containers.batched_sampler import (
     settle,
     urn,
 )
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 from saltus.numerics.random.stream import exponential, uniform
 
 STALE = -1.0  # the sum of a group whose owner is absent is not worked out until it is needed
@@ -107,7 +108,7 @@ def _add_up(path: Path, state: Factored, group: int, count: float) -> None:
         state.before[channel] = total
         total += high if usable(low, high) else pin(path, state.brackets, channel) / count
     if not count * total <= MAX_RATE:
-        fail(path, BAD_RATE, state.groups.first[group], count * total)
+        fail(path, Fault.BAD_RATE, state.groups.first[group], count * total)
         total = 0.0
     state.sums[group] = total
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Struct
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import rate
-from saltus.kernels.core.tables import Actions, Cells, Channels
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import Actions, Cells, Channels
 from saltus.numerics.random.stream import exponential
 
 

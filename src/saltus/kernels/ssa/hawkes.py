@@ -18,9 +18,9 @@ from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
 from saltus.jit.structs import Indices, Longs, Reals, Struct
 from saltus.kernels.core.actions import change, conclude, perform
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import add_changes
 from saltus.kernels.ssa.loop import jump_loop
+from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.random.stream import exponential, uniform
 
@@ -100,7 +100,7 @@ def _catch_up(path: Path, state: Branching) -> None:
 def _fire(path: Path, state: Branching) -> tuple[Indices, int, int]:
     state.fired[state.waiting], state.times[state.waiting] = path.channel, path.t
     state.waiting += 1
-    if state.waiting == BACKLOG or path.involved:  # then the next firing may read h
+    if state.waiting == BACKLOG or path.has_events:  # then the next firing may read h
         _catch_up(path, state)
     return add_changes(path, path.channel)
 

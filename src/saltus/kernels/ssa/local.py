@@ -13,11 +13,11 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
 from saltus.jit.structs import Indices, Longs, Reals, Struct
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import MAX_RATE, add_amounts, compute_lazy, rate
-from saltus.kernels.core.tables import THINNED, Actions, Cells, Channels
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
 from saltus.kernels.ssa.sites import Sites, owner, run_of, shifted, sites
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import THINNED, Actions, Cells, Channels
 from saltus.numerics.containers.composition_rejection import (
     CEILINGS,
     NO_GROUP,
@@ -163,7 +163,7 @@ def _fetch_readers(path: Path, state: Local, slot: int) -> None:
 @inline
 def update(path: Path, state: Local, slots: Indices, first: int, last: int) -> None:
     sites = state.sites
-    for at in range(first, last if path.involved else first):  # cells may have changed, unforeseen
+    for at in range(first, last if path.has_events else first):  # cells may have changed, unforeseen
         _fetch_readers(path, state, slots[at])
     for at in range(first, last):
         site = slots[at] + sites.shift

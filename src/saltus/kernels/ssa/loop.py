@@ -19,11 +19,12 @@ from typing import Any, NamedTuple
 
 from saltus.jit.native import inline, specialised
 from saltus.jit.structs import Indices, Struct
-from saltus.kernels.core.actions import fire_involved
+from saltus.kernels.core.actions import fire_compound
 from saltus.kernels.core.cells import collect_changes
-from saltus.kernels.core.path import NO_CHANNEL, SPENT, Path
 from saltus.kernels.core.rates import add_changes, fail
-from saltus.kernels.core.tables import THINNED, Actions, Cells, Channels
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import THINNED, Actions, Cells, Channels
 
 
 class Aggregator(NamedTuple):
@@ -75,15 +76,15 @@ def jump_loop(
                 path.rejected += 1
                 continue
             flags = flags_of(path, state)
-            if flags & THINNED and not path.accept(path, channel):
+            if flags & THINNED and not path.bounds.accept(path, channel):
                 if path.fault or path.expiry <= path.t:
                     return
                 continue
             if path.n_jumps == path.max_jumps:
-                fail(path, SPENT, channel, 0.0)
+                fail(path, Fault.SPENT, channel, 0.0)
                 return
             if flags & ~THINNED | path.stepping | path.handed_over:
-                if not fire_involved(path, channel):
+                if not fire_compound(path, channel):
                     return
                 slots, last = path.changed, collect_changes(path)
             else:

@@ -11,11 +11,11 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import MAX_RATE, rate
-from saltus.kernels.core.tables import Actions, Cells, Channels
 from saltus.kernels.ssa.dependency_graph import Stale, mark, mark_all, mark_changes, stale, take
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import Actions, Cells, Channels
 from saltus.numerics.containers.heap import Heap, clear, rekey
 from saltus.numerics.random.stream import exponential
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals, Struct, Table
-from saltus.kernels.core.path import NO_CHANNEL, Path
 from saltus.kernels.core.rates import MAX_RATE, compute_lazy, rate, reactant_pairs
-from saltus.kernels.core.tables import LAZY, Lists
 from saltus.kernels.ssa.loop import jump_loop
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import LAZY
 from saltus.numerics.arithmetic import maths as m
+from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import exponential, uniform
 
 NO_WINDOW = -1
@@ -56,15 +57,15 @@ def start(path: Path, state: Pooled) -> None:
 @inline
 def update(path: Path, state: Pooled, slots: Indices, first: int, last: int) -> None:
     """Tell each window what multiplies its bound, which it would find only by visiting every channel."""
-    pools, windows = state.pools, path.windows
+    pools, bounds = state.pools, path.bounds
     for pool in range(pools.size):
         if pools.window[pool] != NO_WINDOW:
-            windows.scale[pools.window[pool]] = 0.0
+            bounds.scale[pools.window[pool]] = 0.0
     for pool in range(pools.size):
         if pools.window[pool] != NO_WINDOW:
             last = pools.members.start[pool + 1] - 1
             share = reactant_pairs(path, pools.members.items[last]) * state.cumulative[last]
-            windows.scale[pools.window[pool]] += share if share <= MAX_RATE else 0.0
+            bounds.scale[pools.window[pool]] += share if share <= MAX_RATE else 0.0
 
 
 @inline

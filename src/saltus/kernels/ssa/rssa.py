@@ -9,11 +9,11 @@ from typing import Any
 
 from saltus.jit.native import inline, specialised
 from saltus.jit.structs import Indices, Struct
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import Actions, Cells, Channels
 from saltus.kernels.ssa.bounds import Bounds, bounds, follow, judge, open_bounds, renew
 from saltus.kernels.ssa.dependency_graph import take
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import Actions, Cells, Channels
 from saltus.numerics.containers import composition_rejection as groups
 from saltus.numerics.containers import linear_search as row
 

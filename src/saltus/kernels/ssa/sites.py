@@ -12,8 +12,8 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Flags, Indices, Reals, Table
-from saltus.kernels.core.tables import FIRST_SPECIES, LAZY, ONE, Actions, Cells, Channels, Lists
-from saltus.numerics.containers.lists import starts
+from saltus.kernels.state.tables import FIRST_SPECIES, LAZY, ONE, Actions, Cells, Channels
+from saltus.numerics.containers.lists import Lists, starts
 
 SHARED = 64  # uses, beyond which a slot is the same for many sites, and does not shift with them
 MAX_BITS = 7

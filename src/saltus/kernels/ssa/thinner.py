@@ -11,11 +11,9 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.actions import fire_involved
+from saltus.kernels.core.actions import fire_compound
 from saltus.kernels.core.cells import collect_changes, follow_plan
-from saltus.kernels.core.path import BAD_RATE, SPENT, Path
 from saltus.kernels.core.rates import MAX_RATE, add_changes, fail, unchecked_rate
-from saltus.kernels.core.tables import START, TIME, Lists
 from saltus.kernels.ssa.total_bound import (
     ACCEPTED,
     CALL_FAILED,
@@ -26,6 +24,10 @@ from saltus.kernels.ssa.total_bound import (
     next_due,
     resolve,
 )
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START, TIME
+from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import exponential, uniform
 
 STEADY = -1  # the source of a rate that is constant between jumps
@@ -52,7 +54,7 @@ def evaluate(state: Thinner, bound: TotalBound, t: float) -> int:
         source = state.source[at]
         value = unchecked_rate(path, state.channel[at]) if source == STEADY else path.x[source]
         if not 0 <= value <= MAX_RATE:
-            fail(path, BAD_RATE, state.channel[at], value)
+            fail(path, Fault.BAD_RATE, state.channel[at], value)
             return CALL_FAILED
         total += value
         bound.cumulative[at + 1] = total
@@ -108,9 +110,9 @@ def _schedule(path: Path, state: Thinner) -> None:
 def _fire(path: Path, channel: int) -> bool:
     """Returns whether the loop can go on without the driver."""
     if path.n_jumps == path.max_jumps:
-        fail(path, SPENT, channel, 0.0)
+        fail(path, Fault.SPENT, channel, 0.0)
     elif path.actions.flags[channel] | path.stepping:
-        return fire_involved(path, channel)
+        return fire_compound(path, channel)
     else:
         add_changes(path, channel)
     if not path.fault:

@@ -12,21 +12,22 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.actions import enter
-from saltus.kernels.core.path import Path
+from saltus.kernels.state.integral import Integral
+from saltus.kernels.state.path import Path
 from saltus.kernels.variable_rate.panels import LONGEST, fit_panel
-from saltus.kernels.variable_rate.state import Integral, ceiling, draw, refuse, shifted, total_rate
+from saltus.kernels.variable_rate.rates import ceiling, draw, refuse, shifted, total_rate
 from saltus.numerics.chebyshev import clenshaw, invert
 from saltus.numerics.random.stream import uniform
 
 
 def integrate(path: Path, state: Integral) -> float:
     """Renew the integral's window. Returns its end."""
-    windows, window = path.windows, state.window
-    if windows.fresh:
-        state.width, state.slivers, windows.fresh = 1.0, 0, 0
+    bounds, window = path.bounds, state.window
+    if bounds.fresh:
+        state.width, state.slivers, bounds.fresh = 1.0, 0, 0
         state.target = draw(path, state)
         _start_at(state, path.t, 0.0)
-    elif windows.heap.keys[windows.heap.place[window]] < np.inf:  # it has not expired
+    elif bounds.heap.keys[bounds.heap.place[window]] < np.inf:  # it has not expired
         _commit(path, state)
     while not path.stopped:
         if not state.found and state.mass > state.target:
@@ -72,10 +73,10 @@ def _due(state: Integral) -> float:
 def _commit(path: Path, state: Integral) -> None:
     """An input has changed, so the rest of the panel is void."""
     time, residue = path.t, 0.0
-    if state.threshold == state.threshold and path.windows.fired == path.t:
+    if state.threshold == state.threshold and path.bounds.fired == path.t:
         # The jump's time was rounded up. Where that matters, and the rates allow it, make up for it.
         lost = (path.t - state.start) - _offset(state)
-        matters = lost * state.mass > path.motion.least_rtol * state.length
+        matters = lost * state.mass > path.ode.least_rtol * state.length
         if matters and total_rate(path, state, path.t, -lost) < np.inf:
             time, residue = shifted(path.t, -lost)
         state.target = state.threshold
@@ -103,4 +104,4 @@ def _fire(path: Path, state: Integral) -> None:
         enter(path, chosen, path.t, np.inf)
     state.threshold = draw(path, state)
     state.target += state.threshold
-    state.found, path.windows.fired = 0, path.t
+    state.found, path.bounds.fired = 0, path.t

@@ -11,16 +11,10 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose_cells, reach
 from saltus.kernels.bounds.interpolation_error import FAR, NEAR, follow_balls, gain_of, missed, span_of
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tables import START
-from saltus.kernels.variable_rate.state import (
-    Integral,
-    after,
-    ceiling,
-    largest,
-    shifted,
-    total_rate,
-)
+from saltus.kernels.state.integral import Integral
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import START
+from saltus.kernels.variable_rate.rates import after, ceiling, largest, shifted, total_rate
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.arithmetic.maths import before
 from saltus.numerics.chebyshev import clenshaw, integrate, interpolate, level
@@ -34,8 +28,8 @@ INTEGRABLE = 1 - 1e-9  # the largest power of 1 / distance that counts as integr
 @outline
 def fit_panel(path: Path, state: Integral) -> None:
     """Fit a panel from `start` on."""
-    motion = path.motion
-    tolerance = motion.least_atol + motion.least_rtol * state.target
+    ode = path.ode
+    tolerance = ode.least_atol + ode.least_rtol * state.target
     finest = state.series.basis.epsilon * min(path.t1 - path.x[START], 1.0)
     width, growth = state.width, 2.0
     while True:
@@ -53,11 +47,11 @@ def fit_panel(path: Path, state: Integral) -> None:
 @inline
 def _place(path: Path, state: Integral, width: float) -> None:
     """End the panel about this far on: within the stops, the step and the span, and on a float if near."""
-    width = min(width, path.windows.table.resolution[state.window])
+    width = min(width, path.bounds.table.resolution[state.window])
     end, residue = shifted(state.start, state.start_residue + width)
     limit = min(reach(path, state.window, path.t, np.inf), path.t1)
-    if path.windows.table.replays[state.window]:
-        limit = min(limit, path.next_piece(path, state.window, state.start))
+    if path.bounds.table.replays[state.window]:
+        limit = min(limit, path.dde.next_piece(path, state.window, state.start))
     if end > limit or (end == limit and residue > 0):
         end, residue = limit, 0.0
     _end_at(state, end, residue if 4 * abs(residue) > width else 0.0)
@@ -72,10 +66,10 @@ def _end_at(state: Integral, end: float, residue: float) -> None:
 @inline
 def is_guarded(path: Path, state: Integral, tolerance: float) -> bool:
     """Whether samples of the panel could miss neither more than the tolerance, nor a negative rate."""
-    windows, varying, length = path.windows, state.varying, state.length
+    bounds, varying, length = path.bounds, state.varying, state.length
     middle, path.x[varying.residue] = shifted(state.start, state.start_residue + length / 2)
-    windows.low[varying.residue] = min(state.start_residue, state.end_residue)
-    windows.high[varying.residue] = max(state.start_residue, state.end_residue)
+    bounds.low[varying.residue] = min(state.start_residue, state.end_residue)
+    bounds.high[varying.residue] = max(state.start_residue, state.end_residue)
     for ellipse in (NEAR, FAR):
         follow_balls(path, state.window, middle, span_of(length, ellipse))
         if ellipse == NEAR:
@@ -83,8 +77,8 @@ def is_guarded(path: Path, state: Integral, tolerance: float) -> bool:
         gain, error = gain_of(ellipse, state.series.basis.size), 0.0
         for i in range(varying.size):
             slot = varying.source[i]
-            state.sizes[i] = windows.high[slot] if 0 < windows.high[slot] < np.inf else 0.0
-            if -windows.low[slot] * length > WRONG_SIGN and windows.high[slot] >= 0:
+            state.sizes[i] = bounds.high[slot] if 0 < bounds.high[slot] < np.inf else 0.0
+            if -bounds.low[slot] * length > WRONG_SIGN and bounds.high[slot] >= 0:
                 return False
             error += missed(path, slot, gain, True)
         if length * error <= tolerance:
@@ -94,10 +88,10 @@ def is_guarded(path: Path, state: Integral, tolerance: float) -> bool:
 
 @inline
 def _is_fitted(path: Path, state: Integral, tolerance: float) -> bool:
-    series, windows, length = state.series, path.windows, state.length
-    size, terms, source = series.basis.size, series.terms, windows.table.source[state.window]
-    opaque = windows.table.resolution[state.window] < np.inf
-    constant = windows.low[source] == windows.high[source] and not opaque
+    series, bounds, length = state.series, path.bounds, state.length
+    size, terms, source = series.basis.size, series.terms, bounds.table.source[state.window]
+    opaque = bounds.table.resolution[state.window] < np.inf
+    constant = bounds.low[source] == bounds.high[source] and not opaque
     for j in range(1 if constant else size):
         offset = state.start_residue + length * series.basis.nodes[j]
         series.samples[j] = total_rate(path, state, state.start, offset)

@@ -20,8 +20,8 @@ from saltus.expr.points import every
 from saltus.expr.switches import STEPWISE, abscissae, smoothed
 from saltus.expr.transforms import ZERO, rewriter
 from saltus.expr.truths import TRUTHS
-from saltus.kernels.core.path import STEP
-from saltus.kernels.core.tables import Equations
+from saltus.kernels.state.codes import WindowKind
+from saltus.kernels.state.tables import Equations
 from saltus.lowering.equations.pulses import Pulses, largest
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import THE_STEP, Flow
@@ -160,7 +160,7 @@ class System:
         self._settling = layout.first(self.settling) if self.algebraic else 0
         if self.derivatives:
             read = np.concatenate([self.slots["derivative"], self.slots["since"]])
-            layout.pin(THE_STEP, windows.watching(STEP, read, self.derivatives.values()))
+            layout.pin(THE_STEP, windows.watching(WindowKind.ODE_STEP, read, self.derivatives.values()))
 
     def table(self, wiring: Wiring) -> Equations:
         derivative = self.slots["derivative"]

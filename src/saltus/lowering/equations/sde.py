@@ -15,9 +15,8 @@ from saltus.expr.graph import Expr, apply, as_expr, walk
 from saltus.expr.points import every
 from saltus.expr.roots import under_roots
 from saltus.expr.transforms import ZERO, affine, rewriter
-from saltus.kernels.core.path import NOISE_STEP
-from saltus.kernels.core.tables import SUM, Lists
-from saltus.kernels.sde.state import BROWNIAN, GENERAL, GEOMETRIC, REVERTING, Diffusions
+from saltus.kernels.state.codes import Family, Form, WindowKind
+from saltus.kernels.state.sde import Diffusions
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import THE_NOISE, Flow
 from saltus.lowering.graph.layout import Layout
@@ -25,7 +24,7 @@ from saltus.lowering.graph.timing import Dynamics, Timing, hidden
 from saltus.lowering.graph.windows import WindowDraft
 from saltus.model.noise import Sources, Wiener
 from saltus.model.symbols import Symbol
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 LOWEST, HIGHEST = as_expr(-np.inf), as_expr(np.inf)
 SAME = 1e-12  # how far from ±1 the correlation of one process with itself may be
@@ -77,11 +76,15 @@ class NoisySystem:
         if drift and diffusion:
             sloped = terms._replace(drift_slope=drift[1], diffusion_slope=diffusion[1])
             if drift[1] is ZERO and diffusion[1] is ZERO:
-                return BROWNIAN, sloped, "its drift and diffusion are constant between jumps"
+                return Form.BROWNIAN, sloped, "its drift and diffusion are constant between jumps"
             if drift[0] is ZERO and diffusion[0] is ZERO:
-                return GEOMETRIC, sloped, "its drift and diffusion are multiples of the variable"
+                return Form.GEOMETRIC, sloped, "its drift and diffusion are multiples of the variable"
             if diffusion[1] is ZERO and self._has_own_noise(terms.anchor):
-                return REVERTING, sloped, "its drift is linear, its diffusion constant, and its noise its own"
+                return (
+                    Form.REVERTING,
+                    sloped,
+                    "its drift is linear, its diffusion constant, and its noise its own",
+                )
             reason = "its noise is shared or correlated" if diffusion[1] is ZERO else "no exact form fits it"
         lower, upper = LOWEST, HIGHEST
         for factor in under_roots(terms.diffusion):
@@ -89,7 +92,7 @@ class NoisySystem:
                 edge = 0 - line[0] / line[1]
                 lower = apply("maximum", lower, where(line[1] > 0, edge, LOWEST))
                 upper = apply("minimum", upper, where(line[1] < 0, edge, HIGHEST))
-        return GENERAL, terms._replace(lower=lower, upper=upper), reason
+        return Form.GENERAL, terms._replace(lower=lower, upper=upper), reason
 
     def _has_own_noise(self, variable: Any) -> bool:
         """Only then may its Wiener process run on a clock of its own."""
@@ -110,13 +113,13 @@ class NoisySystem:
         self.window = windows.draft.size
         self.opaque = any(self.dynamics.is_live(part) for part in walk(exprs) if part.op == "external")
         read = np.unique(np.concatenate([self.computed, self.slots["since"]]))
-        layout.pin(THE_NOISE, windows.watching(NOISE_STEP, read, exprs))
+        layout.pin(THE_NOISE, windows.watching(WindowKind.SDE_STEP, read, exprs))
 
     def table(self, wiring: Wiring) -> Diffusions:
         if not self.terms:
             return Diffusions(anchor=())
         form = np.repeat(list(self.forms.values()), [size(variable.axes) for variable in self.forms])
-        equations, general = len(form), (form == GENERAL).any()
+        equations, general = len(form), (form == Form.GENERAL).any()
         mixture = Mixture(self.noises)
         planned, cells = wiring.plans((np.arange(equations), self.slots["diffusion"]), equations).pairs()
         which, inputs = wiring.inputs.pairs(cells)
@@ -124,11 +127,11 @@ class NoisySystem:
         slot = np.concatenate([self.slots["diffusion"], inputs])
         owner = np.full(wiring.size, -1)
         owner[self.slots["stage"]] = np.arange(equations)
-        is_computed = (wiring.family[slot] >= 0) | (wiring.family[slot] == SUM)
+        is_computed = (wiring.family[slot] >= 0) | (wiring.family[slot] == Family.SUM)
         moves = (owner[slot] >= 0) | ((wiring.timing[slot] == Timing.LIVE) & ~is_computed)
         foreign = moves & (owner[slot] != reader)
         bounded = [terms.lower is not LOWEST for v, terms in self.terms.items() for _ in range(size(v.axes))]
-        kept = (owner[slot] >= 0) & (form[reader] == GENERAL)
+        kept = (owner[slot] >= 0) & (form[reader] == Form.GENERAL)
         readers = Lists.grouping(owner[slot[kept]], reader[kept], equations)
         colour = _colours(readers)
         read, by = readers.pairs()

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.jit.structs import Indices, Longs
-from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Equations, Lists
-from saltus.kernels.core.tapes import STEPS, Tapes
+from saltus.kernels.core.tapes import STEPS
+from saltus.kernels.state.codes import RECALLED, Family
+from saltus.kernels.state.dde import Tapes
+from saltus.kernels.state.tables import Equations
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.graph.layout import Layout
 from saltus.model.symbols import Symbol
+from saltus.numerics.containers.lists import Lists
 
 MAX_STOPS, MAX_LEVEL = 200, 16  # that one break may lead to
 
@@ -27,7 +29,7 @@ class Records(NamedTuple):
 
 def pack_tapes(wiring: Wiring, serves: Indices, equations: Equations) -> Tapes | None:
     """None if nothing is lagged. Gives each RECORD cell its tape, in `serves`."""
-    records, was, eras, pasts = (np.flatnonzero(wiring.family == family) for family in tables.RECALLED)
+    records, was, eras, pasts = (np.flatnonzero(wiring.family == family) for family in RECALLED)
     if not len(records) + len(pasts):
         return None
 
@@ -38,7 +40,7 @@ def pack_tapes(wiring: Wiring, serves: Indices, equations: Equations) -> Tapes |
     serves[records] = np.arange(1, size)
     tape = np.concatenate([serves[inputs(was, 0)], np.full(len(eras), STEPS)])
     lagged = np.unique(serves[inputs(pasts, 0)])
-    held = pasts[wiring.family[inputs(pasts, 2)] == tables.GIVEN]
+    held = pasts[wiring.family[inputs(pasts, 2)] == Family.GIVEN]
     delays, read = np.unique([inputs(held, 1), serves[inputs(held, 0)]], axis=1)
     residuals = equations.derivative[equations.mass == 0]
     constrained = np.intersect1d(pasts, wiring.plan(residuals).items)

@@ -8,7 +8,8 @@ import numpy as np
 from saltus.expr.axes import Sparse
 from saltus.expr.graph import Call, Expr
 from saltus.jit.structs import Indices, Longs, Reals
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.formulas import evaluate
 from saltus.model.symbols import Symbol
 
@@ -121,7 +122,7 @@ def _flat(value: Any) -> Any:
 def block_values(block: Block, x: Reals) -> Any:
     if isinstance(block.kind, Call):
         return [block.kind.function(*row) for row in x[block.inputs].tolist()]  # type: ignore[misc]
-    if block.kind != tables.SUM:
+    if block.kind != Family.SUM:
         return evaluate(block.kind, x, block.inputs.T)
     weights, terms = x[block.inputs.reshape(-1, 2).T]
     return np.bincount(

@@ -6,11 +6,12 @@ import numpy as np
 
 from saltus.expr.graph import Call
 from saltus.jit.structs import Indices
-from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Cells, Lists
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.tables import Cells
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Timing
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 
 class Wiring:
@@ -20,7 +21,7 @@ class Wiring:
 
     def __init__(self, layout: Layout, coefficients: Indices, propensities: Indices) -> None:
         self.size = size = layout.size
-        self.family = np.full(size, tables.GIVEN, np.int32)
+        self.family = np.full(size, Family.GIVEN, np.int32)
         self.timing = np.zeros(size, np.int8)
         self.timing[tables.TIME] = Timing.LIVE
         for symbol in layout.constants.varying:
@@ -38,13 +39,13 @@ class Wiring:
         self.flags = np.zeros(size, np.uint8)
         self.flags[layout.species] = tables.SPECIES
 
-        computed = self.family != tables.GIVEN
+        computed = self.family != Family.GIVEN
         formulas = [number for number, kind in enumerate(self.families) if isinstance(kind, tuple)]
         wanted = np.zeros(size, bool)
         wanted[coefficients] = True
         may_be_lazy = wanted & np.isin(self.family, formulas)
         wanted[propensities] = True
-        wanted |= np.isin(self.family, (tables.WINDOW, tables.TRIGGER, tables.RECORD))
+        wanted |= np.isin(self.family, (Family.WINDOW, Family.TRIGGER, Family.RECORD))
         needed, front = wanted & ~may_be_lazy, np.flatnonzero(wanted & computed)
         while len(front):
             found = np.zeros(size, bool)
@@ -88,7 +89,7 @@ class Wiring:
         """The kernels' table. `read` are the slots that rates depend on."""
         self.flags[read] |= tables.READ
         eager = np.flatnonzero(self.eager)
-        sums, others = eager[self.family[eager] == tables.SUM], eager[self.family[eager] != tables.SUM]
+        sums, others = eager[self.family[eager] == Family.SUM], eager[self.family[eager] != Family.SUM]
         which, terms = self.inputs.pairs(sums)
         reader, inputs = self.changing_inputs(*self.inputs.pairs(others), len(others)).pairs()
         follower = np.concatenate([sums[which[1::2]], others[reader]])
@@ -106,7 +107,7 @@ class Wiring:
             before = level.copy()
             np.maximum.at(level, follower, level[followed] + 1)
             deeper = (level != before).any()
-        triggers = self.family == tables.TRIGGER
+        triggers = self.family == Family.TRIGGER
         level[triggers] = top = level[~triggers].max() + 1
         order = np.argsort(followed, kind="stable")
         return Cells(

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.kernels.core.tables import Lists
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 
 class Draft:

@@ -16,7 +16,7 @@ from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, affine
 from saltus.expr.truths import is_truth
 from saltus.jit.structs import Indices
-from saltus.kernels.core.tables import DENSE, NOISY
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Dynamics
 from saltus.model.model import Model
@@ -45,7 +45,7 @@ def flows_of(model: Model, stepped: bool) -> dict[Symbol, Flow]:
         variable = rule.variable
         given = stepped or isinstance(rule, Algebraic)
         parts, since = None if given else affine(rule.derivative, variable), _hidden(variable, t)
-        flow = Flow(node("dense", (variable, THE_STEP), DENSE), since, None, rule.derivative)
+        flow = Flow(node("dense", (variable, THE_STEP), Family.DENSE), since, None, rule.derivative)
         if not parts:
             reason = "" if given else f"it is not of the form a + b * {variable.name}"
         elif any(_is_live(part, dynamics) for part in parts):
@@ -63,7 +63,7 @@ def _noisy_flows(model: Model, equations: list[ODE]) -> dict[Symbol, Flow]:
     found = [rule for rule in equations if isinstance(rule, SDE)]
     while found:
         for rule in found:
-            value = node("dense", (rule.variable, THE_NOISE), NOISY)
+            value = node("dense", (rule.variable, THE_NOISE), Family.NOISY)
             flows[rule.variable] = Flow(value, _hidden(rule.variable, t), noisy=rule)
         dynamics = Dynamics(model, model.rules.values(), {v: flow.value for v, flow in flows.items()})
         found = [

@@ -8,7 +8,7 @@ from saltus.expr.graph import Expr, node, walk
 from saltus.expr.roots import under_roots
 from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, rewriter
-from saltus.kernels.core.tables import DENSE
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.flows import Flow, is_noisy
 from saltus.lowering.graph.lags import READS
 from saltus.lowering.graph.timing import Dynamics
@@ -51,7 +51,8 @@ class Hysteresis:
             return False
         steps = {part for part in parts if part is not expr and part.op in STEPWISE | {"watched"}}
         return any(
-            part.op == "past" or (part.op == "dense" and part.detail == DENSE) for part in walk([expr], steps)
+            part.op == "past" or (part.op == "dense" and part.detail == Family.DENSE)
+            for part in walk([expr], steps)
         )
 
     def _is_unbounded(self, part: Expr) -> bool:

@@ -22,7 +22,7 @@ from saltus.expr.functions import where
 from saltus.expr.graph import Data, Expr, apply, as_expr, node, t, walk
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.transforms import rewriter
-from saltus.kernels.core.tables import ERA, NOISY, PAST, RECORD, WAS
+from saltus.kernels.state.codes import Family
 from saltus.model.model import Model
 from saltus.model.symbols import Symbol
 
@@ -36,7 +36,7 @@ def lagged(lag: Expr, start: Expr, is_static: Callable[[Expr], bool]) -> Expr:
     x, delay, *history = lag.args
 
     def recorded(symbol: Expr) -> Expr:
-        return _read("was", node("record", (symbol,), RECORD), _DELAY)
+        return _read("was", node("record", (symbol,), Family.RECORD), _DELAY)
 
     @cache
     def earlier(expr: Expr) -> Expr:
@@ -45,7 +45,7 @@ def lagged(lag: Expr, start: Expr, is_static: Callable[[Expr], bool]) -> Expr:
                 return t - _DELAY
             case "symbol":
                 return expr if is_static(expr) and cast(Symbol, expr).kind == "parameter" else recorded(expr)
-            case "dense" if expr.detail == NOISY:
+            case "dense" if expr.detail == Family.NOISY:
                 raise ModelError(
                     f"Cannot lag {expr!r}, which noise drives: only the past of species and of ODEs is kept. "
                     "Copy it to another variable with sl.Event(every=...), and lag that."
@@ -98,7 +98,7 @@ def at_start(lag: Expr, start: Expr) -> Expr:
 
 
 def _read(op: str, source: Expr, delay: Expr, third: Expr = UNBOUNDED) -> Expr:
-    return node(op, (source, delay, third), {"was": WAS, "era": ERA, "past": PAST}[op])
+    return node(op, (source, delay, third), {"was": Family.WAS, "era": Family.ERA, "past": Family.PAST}[op])
 
 
 def _longest(delay: Expr, is_static: Callable[[Expr], bool]) -> Expr:

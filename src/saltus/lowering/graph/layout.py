@@ -12,7 +12,8 @@ from saltus.expr.points import SCALAR, Points, at_flat, every
 from saltus.expr.supports import Supports
 from saltus.expr.transforms import ONE, ZERO, separate
 from saltus.jit.structs import Longs
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.constants import Block, Constants
 from saltus.lowering.graph.formulas import COPY, is_formula, template
 from saltus.lowering.graph.timing import START_TIME, Dynamics, Timing
@@ -232,7 +233,7 @@ class Layout:
         elif expr.op == "add":
             is_weight = self.dynamics.is_static if timing else lambda part: part.op == "number"
             factors = (part for term in expr.args for part in separate(term, is_weight))
-            kind, columns = tables.SUM, [self.slots(part, points) for part in factors]
+            kind, columns = Family.SUM, [self.slots(part, points) for part in factors]
         else:
             kind, columns = expr.detail, [self.slots(arg, points) for arg in expr.args]
         first = self.add(kind, timing, points.count, columns)
@@ -269,5 +270,5 @@ class Layout:
         )
         lengths = 2 * np.bincount(cell, minlength=count)
         return self._add(
-            Block(self._allocate(count), count, tables.SUM, self.dynamics.timing(expr), inputs, lengths)
+            Block(self._allocate(count), count, Family.SUM, self.dynamics.timing(expr), inputs, lengths)
         )

@@ -9,15 +9,16 @@ from saltus.errors import ModelError
 from saltus.expr.axes import size
 from saltus.expr.graph import Expr, node, walk
 from saltus.expr.points import SCALAR, Points, every
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import CONDITION, NOISE_STEP, WindowTable
-from saltus.kernels.core.tables import Lists
+from saltus.kernels.state import tables
+from saltus.kernels.state.bounds import WindowTable
+from saltus.kernels.state.codes import Family, WindowKind
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.draft import Draft
 from saltus.lowering.graph.hysteresis import SENSES
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.margins import MARGIN, with_margins
 from saltus.lowering.graph.timing import Timing
+from saltus.numerics.containers.lists import Lists
 
 
 class WindowDraft:
@@ -37,7 +38,7 @@ class WindowDraft:
     def watching(self, kind: int, slots: Any, exprs: Iterable[Expr]) -> int:
         """One window, whose quantity is the sum of these slots. `exprs` are what they compute."""
         terms = np.column_stack([np.full(len(slots), tables.ONE), slots]).ravel()
-        total = self.layout.add(tables.SUM, Timing.LIVE, 1, list(terms))
+        total = self.layout.add(Family.SUM, Timing.LIVE, 1, list(terms))
         known = [call.detail.resolution for call in self._calls(exprs) if call.detail.resolution]
         return self._add(kind, [total], SCALAR, min(known, default=np.inf))[0]
 
@@ -49,7 +50,10 @@ class WindowDraft:
         elif condition.op == "watched":
             truth, own = self._watch(condition, points) + np.arange(points.count), points.count
         else:
-            truth, own = self.add(CONDITION, with_margins(condition, dynamics), points), points.count
+            truth, own = (
+                self.add(WindowKind.CONDITION, with_margins(condition, dynamics), points),
+                points.count,
+            )
         self.draft.add("triggers", np.arange(first, self.draft.size - own), triggers[:1] + 1, 0)
         self.draft.add("triggers", np.arange(self.draft.size - own, self.draft.size), triggers[:own] + 1, 1)
         return truth
@@ -62,14 +66,14 @@ class WindowDraft:
         columns = [
             self.layout.slots(part, points) for part in (with_margins(shifted, dynamics), a - b, offset)
         ]
-        cells = self._add(CONDITION, columns, points, np.inf)
+        cells = self._add(WindowKind.CONDITION, columns, points, np.inf)
         self.draft.add(
             "senses", np.arange(self.draft.size - len(cells), self.draft.size), SENSES[comparison.op]
         )
         return self.layout.size - len(cells)
 
     def _add(self, kind: int, columns: list[Any], points: Points, resolution: float) -> Any:
-        first = self.layout.add(tables.WINDOW, Timing.DISCRETE, points.count, columns)
+        first = self.layout.add(Family.WINDOW, Timing.DISCRETE, points.count, columns)
         cells = first + np.arange(points.count)
         windows = self.draft.actions(points.count, 0, 0)
         self.draft.add("windows", windows, kind, cells, columns[0], resolution)
@@ -110,10 +114,12 @@ class WindowDraft:
         def reads(*families: int) -> Any:
             return np.bincount(planner[np.isin(wiring.family[planned], families)], minlength=count) > 0
 
-        moving, noisy = reads(tables.DENSE, tables.ERA), reads(tables.NOISY)
+        moving, noisy = reads(Family.DENSE, Family.ERA), reads(Family.NOISY)
         margins = [family for family, shape in enumerate(wiring.families) if shape == MARGIN]
         fitted = np.isin(wiring.family[planned], margins) & (resolution[planner] == np.inf)
-        sensitive = np.flatnonzero(moving & ~noisy & ~np.isin(kind, (CONDITION, NOISE_STEP)))
+        sensitive = np.flatnonzero(
+            moving & ~noisy & ~np.isin(kind, (WindowKind.CONDITION, WindowKind.SDE_STEP))
+        )
         return WindowTable(
             size=count,
             kind=kind,
@@ -134,5 +140,5 @@ class WindowDraft:
             sensitive=sensitive,
             n_sensitive=len(sensitive),
             singular=np.isin(cell, np.concatenate([[], *map(np.ravel, self.singular)])),
-            replays=reads(tables.WAS, tables.ERA),
+            replays=reads(Family.WAS, Family.ERA),
         )

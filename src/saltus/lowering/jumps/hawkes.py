@@ -12,8 +12,8 @@ from saltus.expr.points import SCALAR
 from saltus.expr.supports import Supports
 from saltus.expr.transforms import ZERO, affine, increment
 from saltus.jit.structs import Indices, Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Channels, Excitation, Lists
+from saltus.kernels.state import tables
+from saltus.kernels.state.tables import Channels, Excitation
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.graph.formulas import COPY
@@ -25,7 +25,7 @@ from saltus.lowering.jumps.rules import Rules
 from saltus.model.model import Model
 from saltus.model.rules import ODE, Event, Jump, base
 from saltus.model.symbols import Symbol
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 MAX_OFFSPRING = 10  # that a jump may expect; with many more, most would be drawn and never fire
 MAX_POOL = 1e7

@@ -10,7 +10,8 @@ from saltus.expr.functions import where
 from saltus.expr.graph import Expr, node, t
 from saltus.expr.points import every
 from saltus.expr.transforms import rewriter
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
 from saltus.lowering.equations.ode import System
 from saltus.lowering.graph.flows import THE_STEP, Flow, is_noisy
 from saltus.lowering.graph.formulas import COPY
@@ -56,7 +57,7 @@ class Hazards:
                 f'{MAX_HAZARDS:,}. Use variable_rate="vr_direct", or the default.'
             )
         variable, ways = hidden(jump.axes), hidden(jump.axes, "count")
-        value, since = node("dense", (variable, THE_STEP), tables.DENSE), Symbol("", "variable", t, jump.axes)
+        value, since = node("dense", (variable, THE_STEP), Family.DENSE), Symbol("", "variable", t, jump.axes)
         self.flows[variable] = Flow(value, since, None, where(ways > 0, jump.rate * ways, 0))
         self._hazards[jump] = Hazard(variable, ways)
 
@@ -79,6 +80,6 @@ class Hazards:
         for jump, (variable, _) in self._hazards.items():
             parts = unstaged(system.derivatives[variable]), self.flows[variable].value
             rate, hazard = (layout.all_slots(part, jump.axes) for part in parts)
-            first = layout.add(tables.SUM, Timing.LIVE, len(rate), [tables.ONE, rate, tables.ZERO, hazard])
+            first = layout.add(Family.SUM, Timing.LIVE, len(rate), [tables.ONE, rate, tables.ZERO, hazard])
             sources[jump] = first + np.arange(len(rate))
         return sources

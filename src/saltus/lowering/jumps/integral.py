@@ -6,7 +6,7 @@ import numpy as np
 
 from saltus.expr.graph import Expr, t, walk
 from saltus.expr.transforms import rewriter
-from saltus.kernels.core.path import INTEGRAL
+from saltus.kernels.state.codes import WindowKind
 from saltus.lowering.graph.flows import is_noisy
 from saltus.lowering.graph.timing import Dynamics, Timing, hidden
 from saltus.lowering.graph.windows import WindowDraft
@@ -66,7 +66,7 @@ class IntegralDraft:
         if not any(map(len, self._slots)):
             return
         self.residue_slot = self.layout.first(self.residue)
-        cell = self.windows.watching(INTEGRAL, np.concatenate(self._slots), self._exprs)
+        cell = self.windows.watching(WindowKind.INTEGRAL, np.concatenate(self._slots), self._exprs)
         self.windows.singular += [cell] * (not self.always)
 
     def _is_singular(self, expr: Expr) -> bool:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from saltus.jit.structs import Indices, Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.tables import Actions, Cells, Channels, Lists, Varying
+from saltus.kernels.state import tables
+from saltus.kernels.state.tables import Actions, Cells, Channels, Varying
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.draft import Draft
 from saltus.model.rules import Event
-from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.lists import Lists, starts
 
 
 def number_channels(draft: Draft, slots: int) -> tuple[Indices, Indices, Indices]:
@@ -69,8 +69,8 @@ def pack_actions(
     changer, changed = changes.pairs()
     followed, follower = cells.followers.pairs()
     is_followed = np.bincount(followed[~np.isin(follower, idle)], minlength=cells.size) > 0
-    flags[changer[is_followed[changed]]] |= tables.INVOLVED
-    flags[targets.lengths() > 0] |= tables.INVOLVED
+    flags[changer[is_followed[changed]]] |= tables.COMPOUND
+    flags[targets.lengths() > 0] |= tables.COMPOUND
     plan, draws = _split_off_waiting_draws(wiring, draft, defers, later[defers])
     carried = _carried(draws, targets, sources, flags & tables.CAPTURED > 0)
     flags[carried.lengths() > 0] |= tables.CARRIES

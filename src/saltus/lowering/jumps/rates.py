@@ -8,8 +8,8 @@ import numpy as np
 from saltus.expr.graph import Expr, apply, as_expr
 from saltus.expr.points import Points
 from saltus.expr.transforms import ONE, numerator, separate, times, without
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import ENVELOPE, HELD, OWN_BOUND
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import WindowKind
 from saltus.lowering.graph.draft import Draft
 from saltus.lowering.graph.flows import is_noisy
 from saltus.lowering.graph.formulas import Step
@@ -53,7 +53,7 @@ class Rates:
                     self.dynamics.prepared(part)
                     for part in (jump.bound.upper, jump.bound.lower, jump.bound.window)
                 ]
-                cells = self.windows.add(OWN_BOUND, whole, here, parts)
+                cells = self.windows.add(WindowKind.OWN_BOUND, whole, here, parts)
                 self._follow(some, cells, tables.THINNED)
                 self.draft.add("rates", some, cells, tables.ONE, tables.ONE)
                 continue
@@ -61,7 +61,7 @@ class Rates:
             coefficient = self.layout.slots(k, here)
             if live is not ONE:
                 held = self.integral.always and is_noisy(live)
-                cells = self.windows.shared(HELD if held else ENVELOPE, live, here)
+                cells = self.windows.shared(WindowKind.HELD if held else WindowKind.ENVELOPE, live, here)
                 self._follow(some, cells, 0 if held else tables.THINNED)
                 if not is_noisy(live) and self.integral.stands_by(live, cells):
                     self.draft.add("varying", some, self.integral.add(jump, _propensity(rate, terms), here))

@@ -10,7 +10,8 @@ from saltus.expr.graph import Expr, as_expr, node, t, walk
 from saltus.expr.points import Points, every
 from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, increment
-from saltus.kernels.core import tables
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.draft import Draft
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.graph.hysteresis import Hysteresis
@@ -74,7 +75,7 @@ class Rules:
         priority = ZERO if event.contested else event.priority
         if event.contested:
             slots = self.layout.slots(self.prepared(event.priority), points)
-            self.draft.add("flags", runs, tables.CONTESTED)
+            self.draft.add("flags", runs, tables.RANKED)
             self.draft.add("later", runs, 0, tables.ZERO, slots)
             self.draft.add("needs", runs, slots)
         self._defer(triggers, runs, points, ZERO if event.delay is None else event.delay, priority)
@@ -98,7 +99,7 @@ class Rules:
 
     def _add_trigger(self, condition: Expr, event: Event, triggers: Any, points: Points) -> None:
         truth = self.windows.condition(condition, points, triggers)
-        first = self.layout.add(tables.TRIGGER, Timing.DISCRETE, points.count, [truth])
+        first = self.layout.add(Family.TRIGGER, Timing.DISCRETE, points.count, [truth])
         self.layout.constants.give(first, np.full(points.count, float(not event.at_start)))
         self.triggers.append((first + np.arange(points.count), triggers))
 

@@ -14,15 +14,15 @@ import numpy as np
 
 from saltus.jit.cache import digest
 from saltus.jit.structs import Table
-from saltus.kernels.core.path import Path
 from saltus.kernels.ssa import AGGREGATORS
+from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program, Request
-from saltus.simulation.buffers import new_log
 from saltus.simulation.checkpoint import meaning
 from saltus.simulation.integrator import Integrator
-from saltus.simulation.ode import Stepping
+from saltus.simulation.parts.events import new_log
 from saltus.simulation.plan import Plan
+from saltus.simulation.tolerances import Stepping
 from saltus.version import __version__
 
 STEPPING = ("stepper", "rtol", "atol", "max_step")
@@ -37,7 +37,7 @@ def build() -> str:
 def write(integrator: Integrator) -> dict[str, Any]:
     plan, state, request = integrator._plan, integrator._state, integrator._plan.program.request
     names = {id(table): name for name, table in _tables(plan.program).items()}
-    names |= {id(getattr(state, name)): name for name in ("output", "log", "initial")}
+    names |= {id(state.output): "output", id(state.events.log): "log", id(state.initial): "initial"}
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, item: Any) -> str | None:

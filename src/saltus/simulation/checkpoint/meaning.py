@@ -13,11 +13,11 @@ import numpy as np
 from saltus.expr.axes import Sparse
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import Path
 from saltus.kernels.dde.history import recall_now
 from saltus.kernels.driver import begin
-from saltus.kernels.events.queue import REFRESH
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Task
+from saltus.kernels.state.path import Path
 from saltus.lowering.program import Program
 from saltus.model.symbols import Symbol
 from saltus.simulation.checkpoint import past, waiting
@@ -64,9 +64,10 @@ def resumed(plan: Plan, number: int, stored: dict[str, Any]) -> Path:
         waiting.set_agenda(plan, path, stored["agenda"])
         if program.tapes:
             past.put(program, path, stored["past"])
+            plan.linked(path)
         if program.equations.size:
             _stand_still(program, path)
-        path.keep_agenda(path, REFRESH)
+        path.events.serve(path, Task.REFRESH)
     return path
 
 
@@ -99,7 +100,7 @@ def _spread(value: Any, keys: Any, length: int) -> Reals:
 
 def _stand_still(program: Program, path: Path) -> None:
     """Leave a step of no motion, and set the switches by it, since a residual reads the past by those."""
-    motion, actions, x = path.motion, program.actions, path.x
+    motion, actions, x = path.ode, program.actions, path.x
     motion.start, motion.degree, motion.proposal = path.t, 0, 0.0
     motion.dense[:: motion.stride] = x[program.equations.anchor]
     for action in np.flatnonzero(actions.flags & tables.SILENT) if program.tapes else ():

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from saltus.kernels.core.path import Path
-from saltus.kernels.core.tapes import BEGINS, ERA_NUMBER, HEAD, LENGTH, LEVEL, STEPS, VALUE, History
+from saltus.kernels.core.tapes import BEGINS, ERA_NUMBER, HEAD, LENGTH, LEVEL, STEPS, VALUE
+from saltus.kernels.state.dde import DDEState
+from saltus.kernels.state.path import Path
 from saltus.lowering.program import Program
-from saltus.simulation import dde
+from saltus.simulation.parts import dde
 
 HEADS = {"begins": BEGINS, "length": LENGTH, "breaks": ERA_NUMBER, "smoothness": LEVEL}
 
@@ -21,7 +22,7 @@ def of(program: Program, path: Path) -> dict[str, Any]:
             if len(pieces) > len(changes.get(key, ())):
                 changes[key] = pieces[:, [BEGINS, VALUE]]
     pieces, columns = _pieces(path, STEPS), _columns(program)
-    terms = pieces[:, HEAD:].reshape(len(pieces), len(columns), path.motion.stride)
+    terms = pieces[:, HEAD:].reshape(len(pieces), len(columns), path.ode.stride)
     return {
         "changes": changes,
         "steps": {name: pieces[:, field] for name, field in HEADS.items()},
@@ -30,7 +31,7 @@ def of(program: Program, path: Path) -> dict[str, Any]:
 
 
 def put(program: Program, path: Path, stored: dict[str, Any]) -> None:
-    motion, columns = path.motion, _columns(program)
+    motion, columns = path.ode, _columns(program)
     if columns:
         motion.stride = max(motion.stride, *(stored["polynomials"][key].shape[1] for key in columns))
         motion.dense = np.zeros(program.equations.size * motion.stride)
@@ -44,19 +45,19 @@ def put(program: Program, path: Path, stored: dict[str, Any]) -> None:
     for keys, cell in _records(program):
         tapes[program.cells.serves[cell]] = stored["changes"][keys[0]]
         path.x[cell] = 1  # it counts changes, and a tape without any is started afresh
-    path.history = dde.build(program, motion.stride, [len(tapes[tape]) for tape in range(len(tapes))])
+    path.dde = dde.build(program, motion.stride, [len(tapes[tape]) for tape in range(len(tapes))])
     for tape, pieces in tapes.items():
-        path.history.end[tape] = len(pieces)
-        _ring(path.history, tape)[: len(pieces)] = pieces
+        path.dde.end[tape] = len(pieces)
+        _ring(path.dde, tape)[: len(pieces)] = pieces
 
 
-def _ring(kept: History, tape: int) -> Any:
+def _ring(kept: DDEState, tape: int) -> Any:
     room, width = kept.room[tape], kept.width[tape]
     return kept.values[kept.offset[tape] :][: room * width].reshape(room, width)
 
 
 def _pieces(path: Path, tape: int) -> Any:
-    kept = path.history
+    kept = path.dde
     pieces = _ring(kept, tape)[np.arange(kept.first[tape], kept.end[tape]) % kept.room[tape]]
     pieces[:, BEGINS] = np.minimum(pieces[:, BEGINS], path.t)  # a tick may be a rounding error ahead
     return pieces

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from saltus.errors import ModelError
-from saltus.kernels.core import tables
 from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH
-from saltus.kernels.core.path import Path
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.path import Path
 from saltus.numerics.containers.heap import Heap
-from saltus.simulation.buffers import grow_agenda
+from saltus.simulation.parts.events import grow_queue
 from saltus.simulation.plan import Plan
 
 Columns = dict[str, Any]
@@ -45,7 +46,7 @@ def _actions(plan: Plan, wanted: Columns) -> Any:
 
 def _watchers(plan: Plan) -> tuple[Any, Any]:
     """The TRIGGER cells, and their actions."""
-    cells = np.flatnonzero(plan.program.cells.family == tables.TRIGGER)
+    cells = np.flatnonzero(plan.program.cells.family == Family.TRIGGER)
     return cells, plan.program.cells.serves[cells]
 
 
@@ -55,22 +56,22 @@ def events(plan: Plan, path: Path) -> Columns:
     triggers = np.flatnonzero(actions.flags & tables.TRIGGERS)
     table = _named(plan, triggers)
     table["true"] = np.isin(triggers, watchers[path.x[cells] != 0])
-    table["spent"] = path.agenda.epochs[actions.later[triggers] - path.channels.size] == SPENT_EPOCH
+    table["spent"] = path.events.epochs[actions.later[triggers] - path.channels.size] == SPENT_EPOCH
     return {name: column[table["rule"] != NO_ONE] for name, column in table.items()}
 
 
 def set_events(plan: Plan, path: Path, table: Columns) -> None:
     triggers, (cells, watchers) = _actions(plan, table), _watchers(plan)
     path.x[cells] = np.isin(watchers, triggers[table["true"]])
-    path.agenda.epochs[:] = 0
-    path.agenda.epochs[plan.program.actions.later[triggers[table["spent"]]] - path.channels.size] = (
+    path.events.epochs[:] = 0
+    path.events.epochs[plan.program.actions.later[triggers[table["spent"]]] - path.channels.size] = (
         SPENT_EPOCH
     )
 
 
 def agenda(plan: Plan, path: Path) -> Columns:
     """What is due, in order: a clock's next tick, an arrival or an effect, with what it carries."""
-    held, heap, flags = path.agenda, path.agenda.heap, plan.program.actions.flags
+    held, heap, flags = path.events, path.events.heap, plan.program.actions.flags
     entries = heap.items[heap.keys < np.inf]
     actions = held.action[entries]
     stale = held.epoch[entries] != held.epochs[np.maximum(actions - path.channels.size, 0)]
@@ -90,10 +91,10 @@ def agenda(plan: Plan, path: Path) -> Columns:
 
 
 def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
-    held, program, actions = path.agenda, plan.program.actions, _actions(plan, table)
+    held, program, actions = path.events, plan.program.actions, _actions(plan, table)
     count, times = len(actions), table["time"]
     while held.heap.size < count + held.reserve:
-        grow_agenda(held)
+        grow_queue(held)
     held.heap = heap = Heap().grow(held.heap.size)
     held.issued, held.unused, held.epoch[:], held.timer[:] = count, heap.size - count, 0, NO_TIMER
     held.free[: held.unused], held.action[:count] = np.arange(count, heap.size), actions

@@ -13,7 +13,7 @@ from llvmlite import binding as llvm
 from support.cuda_models import epidemic, pooled_births, seasonal_epidemic
 
 import saltus as sl
-from saltus.kernels.core.path import HUNGRY
+from saltus.kernels.state.codes import Status
 
 pytest.importorskip("numba_cuda")
 
@@ -62,7 +62,7 @@ class HostCrew:
         self.states[:, [image.word(path, name) for name in ptx._CALLED if name != "leaves"]] = 0
 
     def run(self, worst):
-        for number in np.flatnonzero(self.status != HUNGRY):
+        for number in np.flatnonzero(self.status != Status.DRAINED):
             words = self.states[number]
             words[self.image.offsets] += words.ctypes.data
             self.status[number] = self.function(words.ctypes.data, number, self.work, worst)

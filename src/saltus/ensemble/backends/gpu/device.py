@@ -15,7 +15,7 @@ from saltus.errors import ModelError, SimulationError
 from saltus.extras import require
 from saltus.jit.structs import Longs
 from saltus.kernels.batch import COUNTS, IDLE
-from saltus.kernels.core.path import ASKED, FAILED, FULL, HUNGRY
+from saltus.kernels.state.codes import RateMode, Status
 from saltus.simulation.budget import Pace
 from saltus.simulation.buffers import make_room
 from saltus.simulation.failures import failure
@@ -97,7 +97,7 @@ class CudaEnsemble(Ensemble):
             chosen = left[:threads]
             crew = Crew(thread, blank, first[chosen], end[chosen])
             for reached in self._launches(crew):
-                first[chosen] = np.where(crew.status == HUNGRY, end[chosen], reached)
+                first[chosen] = np.where(crew.status == Status.DRAINED, end[chosen], reached)
                 self._done = count - int((end - first).sum())
                 watch(self)
             self._counts += crew.totals(batch, COUNTS)
@@ -109,30 +109,30 @@ class CudaEnsemble(Ensemble):
         path, output, batch = self._path, self._path.output, self.workers[0].batch
         arrays = [self.numbers, self.seeds, self.rank, output.times, output.slots, self.plan.stops]
         arrays += [batch.swept, batch.points] if self.points else [path.initial]
-        return [*arrays, path.log.values] if path.involved else arrays
+        return [*arrays, path.events.log.values] if path.has_events else arrays
 
     def _launches(self, crew: "Crew") -> Iterator[Longs]:
         """Run until the threads finish, or one needs more room. Yields how far each has got."""
         pace, reached = Pace(self.plan.program), self._reached[: len(crew.status)]
         pace.work = LEAST_WORK
-        while (crew.status != HUNGRY).any():
+        while (crew.status != Status.DRAINED).any():
             pace.run(crew, crew.run, self.worst)
             pace.work = max(pace.work, LEAST_WORK)
             self._memory.fetch(self._reached)
-            if len(failing := np.flatnonzero(crew.status == FAILED)):
+            if len(failing := np.flatnonzero(crew.status == Status.FAILED)):
                 lowest = failing[self.rank[reached[failing] - 1].argmin()]
                 crew.restore(lowest)
                 self._path.index = reached[lowest] - 1
                 self.fail(self._path)
             yield reached
-            if FULL in crew.status:
-                crew.restore(int(np.argmax(crew.status == FULL)))
+            if Status.FULL in crew.status:
+                crew.restore(int(np.argmax(crew.status == Status.FULL)))
                 return self._grow()
 
     def _grow(self) -> None:
         """Every thread gets the room that one needs. Unfinished paths then begin again, to the same end."""
         path = self._path
-        if path.involved and path.windows.mode == ASKED:
+        if path.has_events and path.bounds.mode == RateMode.ASKED:
             raise SimulationError(
                 f"A rate has no finite bound at t={path.t:.10g} (path {self.numbers[path.index]}), "
                 'so it must be integrated, which device="cuda" does not support. Use device="cpu".'

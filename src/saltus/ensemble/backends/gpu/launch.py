@@ -13,7 +13,8 @@ from saltus.ensemble.backends.gpu.thread import Thread, run_thread
 from saltus.errors import ModelError
 from saltus.jit.native import bind
 from saltus.jit.structs import Longs, Struct
-from saltus.kernels.core.path import HUNGRY, PAUSED, Path
+from saltus.kernels.state.codes import Status
+from saltus.kernels.state.path import Path
 
 THREADS_PER_BLOCK = 64
 LOCAL_WORDS = 512  # a smaller image is run in local memory, where the accesses of a warp coalesce
@@ -46,7 +47,7 @@ class Crew:
         _require_memory(len(first) * image.words.nbytes)
         states = np.tile(image.words, (len(first), 1))
         states[:, image.word(batch, "next")], states[:, image.word(batch, "end")] = first, end
-        self.status, self.work = np.full(len(first), PAUSED), 0
+        self.status, self.work = np.full(len(first), Status.PAUSED), 0
         self._states, self._offsets, self._status = map(_upload, (states, image.offsets, self.status))
 
     def run(self, worst: int) -> int:
@@ -54,7 +55,7 @@ class Crew:
         blocks = -(-len(self.status) // THREADS_PER_BLOCK)
         self.kernel[blocks, THREADS_PER_BLOCK](self._states, self._offsets, self._status, self.work, worst)
         self._status.copy_to_host(self.status)
-        return PAUSED if PAUSED in self.status else HUNGRY
+        return Status.PAUSED if Status.PAUSED in self.status else Status.DRAINED
 
     def totals(self, struct: Struct, names: Iterable[str]) -> Counter[str]:
         """Some whole fields, summed over the threads."""
@@ -101,7 +102,7 @@ def kernel(run: Callable[..., int]) -> Any:
     @cuda.jit
     def launch(states: Any, offsets: Any, status: Any, work: int, worst: int) -> None:
         number = cuda.grid(1)
-        if number >= len(status) or status[number] == HUNGRY:
+        if number >= len(status) or status[number] == Status.DRAINED:
             return
         home, local = states[number], cuda.local.array(LOCAL_WORDS, np.int64)
         is_small = len(home) <= LOCAL_WORDS

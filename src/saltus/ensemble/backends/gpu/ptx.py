@@ -23,22 +23,28 @@ from numba.cuda.descriptor import cuda_target
 
 from saltus.ensemble.backends.gpu.thread import run_thread
 from saltus.jit import cache as disk
-from saltus.jit.pointers import ArrayType, StructType, numba_type, prefetch
-from saltus.kernels.core.path import Path
+from saltus.jit.pointers import ArrayType, StructType, field_types, numba_type, prefetch
+from saltus.kernels.state.path import Path
 from saltus.numerics.arithmetic import maths
 
 Capability = tuple[int, int]
 Function = Callable[..., Any]
+Field = tuple[str, str]  # the name of a path's part, or "" for the path itself; and that of a field of it
 
 ENTRY = "saltus_run_thread"
 
 _DOUBLE, _LONG = ir.DoubleType(), ir.IntType(64)
 _UFUNCS: dict[Any, int] = {each: each.nin for each in (np.ceil, np.floor, np.nextafter, np.rint, np.sqrt)}
-_FIELDS = {name: numba_type(hint) for name, hint in get_type_hints(Path).items()}
-_LISTED = {name: kind.element for name, kind in _FIELDS.items() if isinstance(kind, ArrayType)}
+_PARTS = {name: kind.cls for name, kind in field_types(Path).items() if isinstance(kind, StructType)}
+_FIELDS = {
+    (owner, name): kind
+    for owner, cls in {"": Path, **_PARTS}.items()
+    for name, kind in field_types(cls).items()
+}
+_LISTED = {field: kind.element for field, kind in _FIELDS.items() if isinstance(kind, ArrayType)}
 _CALLED = {
-    name: kind
-    for name, kind in (_FIELDS | _LISTED).items()
+    field: kind
+    for field, kind in (_FIELDS | _LISTED).items()
     if isinstance(kind, types.ExternalFunctionPointer)
 }
 
@@ -71,8 +77,10 @@ def modules(path: Path, capability: Capability) -> list[str]:
         return [_text(module) for module in dict.fromkeys(parts)]
 
 
-def _functions(path: Path, field: str) -> list[Function]:
-    held: Any = vars(path).get(field)
+def _functions(path: Path, field: Field) -> list[Function]:
+    part, name = field
+    owner = vars(path).get(part) if part else path
+    held: Any = owner and vars(owner).get(name)
     return [each.function for each in (held if field in _LISTED else [held]) if each]
 
 
@@ -82,9 +90,9 @@ def _compiled(function: Function, capability: Capability) -> Any:
     return compile_cuda(function, result, tuple(arguments), cc=capability)
 
 
-def _declared(module: Any, field: str) -> Any:
+def _declared(module: Any, field: Field) -> Any:
     kind = _context().get_value_type(_CALLED[field]).pointee
-    symbol = cgutils.get_or_insert_function(module, kind, f"saltus_path_{field}")
+    symbol = cgutils.get_or_insert_function(module, kind, "_".join(["saltus_path", *field]))
     symbol.attributes.add("noinline")  # or every caller would get a copy, and compiling take minutes
     return symbol
 
@@ -131,14 +139,16 @@ def _context() -> Any:
         if field in _LISTED:
             lowerings.append((partial(_field, field), operator.getitem, (_FIELDS[field], types.int64)))
         else:
-            context._insert_getattr_defn([(partial(_field, field), field, (StructType(Path),))])
+            context._insert_getattr_defn(
+                [(partial(_field, field), field[1], (StructType(_PARTS.get(field[0], Path)),))]
+            )
     for function, arity in (maths.EXTERNAL | _UFUNCS).items():
         lowerings.append((partial(_libdevice, function.__name__), function, (types.float64,) * arity))
     context.insert_func_defn(lowerings)
     return context
 
 
-def _field(field: str, context: Any, builder: Any, *_: Any) -> Any:
+def _field(field: Field, context: Any, builder: Any, *_: Any) -> Any:
     return _declared(builder.module, field)
 
 

@@ -3,7 +3,7 @@
 from saltus.jit.native import outline
 from saltus.jit.structs import Flags, Longs, Struct
 from saltus.kernels.batch import IDLE, Batch, report, run_paths
-from saltus.kernels.core.path import FAILED
+from saltus.kernels.state.codes import Status
 
 _run_paths = outline(run_paths)
 
@@ -27,9 +27,9 @@ def run_thread(thread: Thread, number: int, work: int, worst: int) -> int:
     batch.work = work
     while True:
         status = _run_paths(batch)
-        if status == FAILED:
+        if status == Status.FAILED:
             thread.failed[path.index] = 1
             report(batch, path, status)
-        if status != FAILED or not thread.go_on:
+        if status != Status.FAILED or not thread.go_on:
             thread.reached[number] = batch.next if path.index == IDLE else path.index
             return status

@@ -1,11 +1,14 @@
 """Stochastic equations as the kernels see them. Equation i is dX = a dt + b dV, with one Wiener process V."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct, Table
-from saltus.kernels.core.tables import Lists
+from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import Stream
 
-# Forms of an equation. All but the first have exact transitions.
-GENERAL, BROWNIAN, GEOMETRIC, REVERTING = range(4)
+if TYPE_CHECKING:
+    from saltus.kernels.state.path import Path
 
 
 class Diffusions(Table):
@@ -41,11 +44,12 @@ class Diffusions(Table):
     tied: int  # there are some
 
 
-class Noise(Struct):
+class SDEState(Struct):
     """The present step. Vectors have an element for each equation, unless they say otherwise."""
 
     table: Diffusions
     start: float
+    end: float
     length: float
     proposal: float
     jumps: int  # how many there had been at the start
@@ -93,3 +97,8 @@ class Noise(Struct):
     max_step: float
     rtol: float
     atol: float
+    step: Callable[["Path", "SDEState"], None]
+    read: Callable[["Path", "SDEState", int], float]  # an equation's variable, at the time in the TIME slot
+    enclose: Callable[["Path", "SDEState", int], None]  # a cell that reads one
+    hold: Callable[["Path", "SDEState", int], float]  # the window of a rate that is not thinned
+    write_rows: Callable[["Path", "SDEState"], None]

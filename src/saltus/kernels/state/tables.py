@@ -15,10 +15,6 @@ ONE, ZERO, MISSING, TIME, START, ALARM, FIRST_SPECIES = range(7)
 
 LAST_TIME = float(np.finfo(float).max)  # a jump at infinity never fires
 
-# Families of cells that the kernels compute themselves. Others are numbered from 0, and have a leaf.
-GIVEN, SUM, WINDOW, TRIGGER, DENSE, NOISY = -1, -2, -3, -4, -5, -6
-RECALLED = RECORD, WAS, ERA, PAST = -7, -8, -9, -10  # see dde/history.py
-
 # Flags of a slot.
 SPECIES = 1
 LAZY = 2  # a channel's coefficient, computed only when its rate is wanted
@@ -29,7 +25,7 @@ CLOSED = 32  # the SINCE of a closed form, whose number it `serves`
 
 # Flags of an action. A channel with none only adds its changes, and never leaves the jump loop.
 THINNED = 1  # its rate is a bound, so it is only a candidate
-INVOLVED = 2  # it does more than add its changes, or cells follow the slots that it changes
+COMPOUND = 2  # it does more than add its changes, or cells follow the slots that it changes
 DEFERS = 4  # it puts its `later` action on the agenda
 RECORDED = 8
 STOPS = 16
@@ -40,7 +36,7 @@ FLEETING = 256  # dropped from the agenda if its condition turns false
 CAPTURED = 512  # its values were computed by its trigger
 SILENT = 1024  # saltus's own bookkeeping, which is no change to the user's state
 CARRIES = 2048  # values wait with it on the agenda
-CONTESTED = 4096  # its own `priority` is read when it is due, and ties are drawn
+RANKED = 4096  # its own `priority` is read when it is due, and ties are drawn
 
 
 class Cells(Table):

@@ -7,46 +7,15 @@ with t, so a singularity in t - t_last is resolved however large t is.
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.jit.structs import Indices, Reals, Struct
 from saltus.kernels.bounds.enclosure import enclose_cells, value_at
 from saltus.kernels.core.dense import NOISE
-from saltus.kernels.core.path import BAD_RATE, Path
 from saltus.kernels.core.rates import fail
-from saltus.kernels.core.tables import Varying
-from saltus.numerics.chebyshev import Series
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.integral import Integral
+from saltus.kernels.state.path import Path
 from saltus.numerics.random.stream import exponential
 
 ROUNDING = 1e-9  # relative to a rate's size on the panel, how far rounding may take it below zero
-
-
-class Integral(Struct):
-    varying: Varying
-    window: int
-    # The present panel, with the total rate on it.
-    start: float
-    start_residue: float
-    end: float
-    end_residue: float
-    length: float
-    series: Series
-    mass: float  # the integral over it; NaN if a rate is invalid there
-    width: float  # to try next
-    slivers: int  # in a row
-    # The next jump is where the panel's integral passes `target`.
-    target: float
-    crossing: float  # on [-1, 1]: where that is, or where the last jump was
-    found: int  # it lies in this panel
-    threshold: float  # as it was drawn, while no time has passed since; else NaN
-    hazards: Indices  # in the first reaction method: each channel's equation,
-    invalid: float  # and when a rate became invalid, or NaN
-    rates: Reals  # by channel, as last evaluated,
-    sizes: Reals  # and their bounds on the panel
-    culprit: int  # the channel of an invalid rate,
-    value: float  # and that rate
-    # For checks of the method: thresholds to use before random ones.
-    given: Reals
-    n_given: int
-    n_drawn: int
 
 
 @inline
@@ -77,12 +46,12 @@ def total_rate(path: Path, state: Integral, origin: float, offset: float) -> flo
     widened = False
     for i in range(varying.size):
         rate = path.x[varying.source[i]]
-        if rate < -ROUNDING * state.sizes[i] and path.windows.table.moving[state.window]:
+        if rate < -ROUNDING * state.sizes[i] and path.bounds.table.moving[state.window]:
             if not widened:
-                path.motion.nudge, widened = NOISE, True
+                path.ode.nudge, widened = NOISE, True
                 enclose_cells(path, state.window, time, time)
-                path.motion.nudge = 0.0
-            if not path.windows.high[varying.source[i]] < 0:  # the equations' errors explain it
+                path.ode.nudge = 0.0
+            if not path.bounds.high[varying.source[i]] < 0:  # the equations' errors explain it
                 rate = 0.0
         if not -ROUNDING * state.sizes[i] <= rate < np.inf:
             state.culprit, state.value = varying.channel[i], rate
@@ -102,8 +71,8 @@ def draw(path: Path, state: Integral) -> float:
 @inline
 def refuse(path: Path, state: Integral) -> None:
     """Fail for the last invalid rate."""
-    fail(path, BAD_RATE, state.culprit, state.value)
-    path.windows.opened[path.actions.window[state.culprit]] = path.t  # so that no envelope excuses it
+    fail(path, Fault.BAD_RATE, state.culprit, state.value)
+    path.bounds.opened[path.actions.window[state.culprit]] = path.t  # so that no envelope excuses it
 
 
 @inline

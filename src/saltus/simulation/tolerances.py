@@ -1,4 +1,4 @@
-"""The settings and the state of a path's differential equations."""
+"""The options of the differential equations: the stepper, its tolerances and its longest step."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -7,20 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.errors import ModelError
-from saltus.expr.graph import Call
 from saltus.expr.inputs import require_plain
 from saltus.jit.structs import Reals
 from saltus.kernels.core.dense import TINY
-from saltus.kernels.core.path import Bounds, Floors, Motion
 from saltus.kernels.ode import STEPPERS
 from saltus.lowering.program import Program
 from saltus.model.model import Model
-from saltus.simulation import options, steppers
+from saltus.simulation import options
 
 RTOL = 1e-8
-NEGLIGIBLE = 0.01  # times rtol: the share of a variable's scale that stands in for an atol
-HAZARD_ATOL = 1e-10  # the integral of a rate has no unit
-ROUNDING = 10 * np.finfo(float).eps  # allowed for each operation, since error estimates magnify it
 LEAST_RTOL = 10 * np.finfo(float).eps
 
 
@@ -48,33 +43,8 @@ class Stepping(NamedTuple):
     def least_atol(self, default: float) -> float:
         return min(_values(self.atol), default=None) or default
 
-    def motion(self, program: Program) -> Motion:
-        equations, size = program.equations, program.equations.size
-        motion = Motion(
-            equations=equations,
-            least_rtol=min(_values(self.rtol), default=RTOL),
-            least_atol=self.least_atol(HAZARD_ATOL),
-            max_step=np.inf if self.max_step is None else self.max_step,
-        )
-        if size:
-            for name in ("y", "y_end", "slope", "slope_end", "error", "atol", "negligible", "exact"):
-                setattr(motion, name, np.zeros(size))
-            motion.divisors = np.zeros(equations.n_divisors)
-            motion.kept = Bounds(**{name: np.full(size, np.nan) for name in Bounds.fields})
-            motion.stepper = steppers.build(program, self.stepper)
-            motion.stride = steppers.degree(motion.stepper) + 1
-            motion.dense = np.zeros(size * motion.stride)
-            motion.rtol = _spread(self.rtol, RTOL, program)
-            motion.floors = _floors(_spread(self.atol or 0.0, 0.0, program), motion.rtol, program)
-        return motion
-
-
-def _floors(given: Reals, rtol: Reals, program: Program) -> Floors:
-    vectors = {name: np.zeros(len(given)) for name, hint in Floors.fields.items() if hint == Reals}
-    vectors |= {"given": given, "share": NEGLIGIBLE * rtol * (given == 0)}
-    used: Any = program.cells.family[program.equations.plan.items] if program.calls_out else []
-    opaque = any(isinstance(program.families[family], Call) for family in set(used) if family >= 0)
-    return Floors(unit=ROUNDING, wanted=program.equations.algebraic, opaque=opaque, **vectors)
+    def least_rtol(self) -> float:
+        return min(_values(self.rtol), default=RTOL)
 
 
 def _by_name(tolerance: Any, model: Model) -> Any:
@@ -87,7 +57,7 @@ def _values(tolerance: Any) -> list[Any]:
     return list(tolerance.values()) if isinstance(tolerance, Mapping) else [tolerance]
 
 
-def _spread(tolerance: Any, default: float, program: Program) -> Reals:
+def per_equation(tolerance: Any, default: float, program: Program) -> Reals:
     """A tolerance for each equation."""
     if not isinstance(tolerance, Mapping):
         return np.full(program.equations.size, tolerance)

@@ -5,29 +5,31 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import CONDITION, HELD, Path
+from saltus.kernels.core.dense import TINY
 from saltus.kernels.sde import bridge, hazard, step, values
-from saltus.kernels.sde.state import BROWNIAN, GEOMETRIC, Noise
 from saltus.kernels.sde.wiener import FOR_CROSSINGS, FOR_VALUES, UNVISITED
+from saltus.kernels.state.codes import Family, Form, WindowKind
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.sde import SDEState
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.program import Program
 from saltus.numerics.random.stream import Stream
+from saltus.simulation.parts.contract import Part, Setup
 
 CHANGE = 0.02  # the step times the drift's slope
 FLOOR = 1e-5  # of the span, or of 1 if that is less: the shortest step that a rough coefficient can ask for
 
 
-def attach(path: Path, program: Program, method: str, t0: float, atol: float) -> None:
-    """Give a new path its Noise."""
-    table, motion = program.diffusions, path.motion
+def attach(path: Path, setup: Setup) -> None:
+    program, t0 = setup.program, setup.t0
+    table, motion = program.diffusions, path.ode
     if table.general and not table.enclosed and motion.max_step == np.inf:
         raise ModelError(
             "An SDE calls sl.external on something that varies between jumps, and saltus cannot see inside "
             "it to choose a step. Give max_step."
         )
     if (
-        HELD in program.windows.kind
+        WindowKind.HELD in program.windows.kind
         and program.request.integrated == "vr_direct"
         and motion.max_step == np.inf
     ):
@@ -35,25 +37,25 @@ def attach(path: Path, program: Program, method: str, t0: float, atol: float) ->
             'variable_rate="vr_direct" needs max_step for a rate that noise drives. Give one that is short '
             "beside the rate's changes, or leave variable_rate at its default, which needs none."
         )
-    path.noise = noise = Noise(
+    path.sde = noise = SDEState(
         table=table,
         stream=Stream(),
-        leaping=not obstacle_to_leaps(program, method),
+        leaping=not obstacle_to_leaps(program, setup.method),
         change=CHANGE,
         floor=FLOOR * min(path.t1 - t0, 1.0),
         max_step=motion.max_step,
         rtol=motion.least_rtol,
-        atol=atol,
-        **{name: np.zeros(table.size) for name, hint in Noise.fields.items() if hint == Reals},
+        atol=setup.stepping.least_atol(TINY),
+        **{name: np.zeros(table.size) for name, hint in SDEState.fields.items() if hint == Reals},
     )
     noise.signs, noise.ratio = np.zeros(table.sources), np.zeros(len(table.tie_signs))
-    crosses = program.windows.noisy[program.windows.kind == CONDITION].any()
+    crosses = program.windows.noisy[program.windows.kind == WindowKind.CONDITION].any()
     noise.levels = (FOR_CROSSINGS if crosses else FOR_VALUES) + 1
     noise.node = np.full(table.sources * noise.levels, UNVISITED)
     noise.left, noise.right = np.zeros((2, len(noise.node)))
     saved = path.output.slots
-    plain = (program.cells.family[saved] == tables.NOISY) | (program.timing[saved] < Timing.LIVE)
-    plain &= np.isin(program.cells.family[saved], (tables.NOISY, tables.GIVEN))
+    plain = (program.cells.family[saved] == Family.NOISY) | (program.timing[saved] < Timing.LIVE)
+    plain &= np.isin(program.cells.family[saved], (Family.NOISY, Family.GIVEN))
     path.output.in_bulk = noise.leaping and table.sources == 1 and plain.all() and not path.stepping
     if path.output.in_bulk:
         times = path.output.times
@@ -63,7 +65,7 @@ def attach(path: Path, program: Program, method: str, t0: float, atol: float) ->
 def obstacle_to_leaps(program: Program, method: str) -> str:
     """Why a step cannot simply last from one jump to the next, if it cannot."""
     table, actions, channels = program.diffusions, program.actions, program.channels.size
-    if not np.isin(table.form, (BROWNIAN, GEOMETRIC)).all():
+    if not np.isin(table.form, (Form.BROWNIAN, Form.GEOMETRIC)).all():
         return "not every equation is Brownian or geometric motion"
     if (program.windows.size, program.varying.size, actions.size) != (1, 0, channels + 1):
         return "events, delays, equations or varying rates must be followed between jumps"
@@ -74,12 +76,15 @@ def obstacle_to_leaps(program: Program, method: str) -> str:
 
 
 def link(path: Path, program: Program) -> None:
-    path.diffuse = bind(step.step_generally if program.diffusions.general else step.step)
-    path.read_noise = bind(bridge.read if path.noise.leaping else values.read)
+    path.sde.step = bind(step.step_generally if program.diffusions.general else step.step)
+    path.sde.read = bind(bridge.read if path.sde.leaping else values.read)
     if program.windows.noisy.any():
-        path.enclose_noise = bind(values.enclose)
-    if HELD in program.windows.kind:
+        path.sde.enclose = bind(values.enclose)
+    if WindowKind.HELD in program.windows.kind:
         evenly = program.request.integrated == "vr_direct"
-        path.hold = bind(hazard.hold_evenly if evenly else hazard.hold_adaptively)
+        path.sde.hold = bind(hazard.hold_evenly if evenly else hazard.hold_adaptively)
     if path.output.in_bulk:
-        path.write_rows = bind(bridge.write_rows)
+        path.sde.write_rows = bind(bridge.write_rows)
+
+
+PART = Part(lambda program: program.diffusions.size, attach, link)

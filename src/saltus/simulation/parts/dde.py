@@ -9,26 +9,29 @@ from saltus.expr.graph import Expr
 from saltus.expr.text import number
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
-from saltus.kernels.core import tables
-from saltus.kernels.core.path import NEGATIVE_LAG, Path
-from saltus.kernels.core.tapes import HEAD, PAIR, SPARE, STEPS, History
+from saltus.kernels.core.tapes import HEAD, PAIR, SPARE, STEPS
+from saltus.kernels.dde.delayed import remembering_step
 from saltus.kernels.dde.history import recall, recall_now
 from saltus.kernels.dde.history_bounds import enclose_recalled, next_piece, recalled_ball
+from saltus.kernels.state.codes import Family, Fault
+from saltus.kernels.state.dde import DDEState
+from saltus.kernels.state.path import Path
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.program import Program
 from saltus.simulation.memory import require_room
+from saltus.simulation.parts.contract import Buffer, Part, Setup
 
 FIRST_ROOM = 8
 COPIES = 4  # of the rings' size, that the index arithmetic of `grow` holds at once
 
 
-def build(program: Program, stride: int, pieces: Any = 0) -> History:
+def build(program: Program, stride: int, pieces: Any = 0) -> DDEState:
     """Empty rings, each with room for so many pieces."""
     tapes: Any = program.tapes
     room = np.maximum(np.full(tapes.size, FIRST_ROOM), 1 << np.frexp(np.add(pieces, SPARE))[1])
     width = np.full(tapes.size, PAIR)
     width[STEPS] = HEAD + tapes.columns * stride
-    return History(
+    return DDEState(
         tapes=tapes,
         values=np.zeros(room @ width),
         offset=np.cumsum(room * width) - room * width,
@@ -41,21 +44,28 @@ def build(program: Program, stride: int, pieces: Any = 0) -> History:
     )
 
 
+def attach(path: Path, setup: Setup) -> None:
+    path.dde = build(setup.program, path.ode.stride)
+
+
 def link(path: Path, program: Program) -> None:
-    path.recall = bind(recall)
-    if path.windows.table.size:
-        path.enclose_recalled = bind(enclose_recalled)
+    if path.dde.tapes.columns:
+        path.dde.plain_step, path.ode.step = path.ode.step, bind(remembering_step)
+    path.dde.recall = bind(recall)
+    if path.bounds.table.size:
+        path.dde.enclose = bind(enclose_recalled)
     if len(guarded := program.guarded_windows()):
-        path.recalled_ball = bind(recalled_ball)
+        path.dde.ball = bind(recalled_ball)
         if program.windows.replays[guarded].any():
-            path.next_piece = bind(next_piece)
+            path.dde.next_piece = bind(next_piece)
 
 
-def grow(history: History) -> None:
+def _grow(path: Path) -> int:
     """If any ring is full, double all that are half full, so that many tapes cost few copies."""
+    history = path.dde
     kept = history.end - history.first
     if not (kept + SPARE > history.room).any():
-        return
+        return 0
     room = history.room * np.where(2 * (kept + SPARE) > history.room, 2, 1)
     lengths = room * history.width
     require_room(COPIES * 8 * int(lengths.sum()))
@@ -63,6 +73,7 @@ def grow(history: History) -> None:
     offset, tape = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(room)), lengths)
     within = (np.arange(len(tape)) - offset[tape]) % (history.room * history.width)[tape]
     history.values, history.offset, history.room = history.values[history.offset[tape] + within], offset, room
+    return history.values.nbytes
 
 
 def read(program: Program, path: Path, lag: Expr) -> Reals:
@@ -80,17 +91,17 @@ def read(program: Program, path: Path, lag: Expr) -> Reals:
 def check_delays(program: Program, x: Reals) -> None:
     """Refuse a constant delay that is negative."""
     cells = program.cells
-    reads = np.flatnonzero(np.isin(cells.family, (tables.WAS, tables.ERA)))
+    reads = np.flatnonzero(np.isin(cells.family, (Family.WAS, Family.ERA)))
     sources, delays = (cells.inputs.items[cells.inputs.start[reads] + at] for at in range(2))
     for at in np.flatnonzero((program.timing[delays] == Timing.STATIC) & ~(x[delays] >= 0))[:1]:
-        tape = cells.serves[sources[at]] if cells.family[reads[at]] == tables.WAS else STEPS
+        tape = cells.serves[sources[at]] if cells.family[reads[at]] == Family.WAS else STEPS
         raise ModelError(f"{_title(program, tape)} is {number(x[delays[at]])}. A lag must be 0 or more.")
 
 
 def explain(program: Program, path: Path) -> tuple[str, str]:
     """What a read of the past ran into, and what follows the time."""
     what = f"{_title(program, path.slot)} is {number(path.value)}"
-    if path.fault == NEGATIVE_LAG:
+    if path.fault == Fault.NEGATIVE_LAG:
         return what, ". A lag must be 0 or more: correct it, or limit it with np.maximum."
     return what, (
         ", which is further back than the past that was kept. To lengthen a lag during a path, write it "
@@ -104,7 +115,11 @@ def _title(program: Program, tape: int) -> str:
     if tape == STEPS:
         slots = program.equations.anchor[tapes.equation]
     else:
-        slots = cells.inputs.row(np.flatnonzero(cells.family == tables.RECORD)[tape - 1])
+        slots = cells.inputs.row(np.flatnonzero(cells.family == Family.RECORD)[tape - 1])
     places = program.constants.places.items()
     names = [s.name for s, at in places if s.name and ((at.start <= slots) & (slots < at.stop)).any()]
     return f"A lag of {' or '.join(names) or 'a variable'}"
+
+
+_PAST = Buffer(_grow, "the past that lags read", "Bound each delay, as np.minimum(delay, longest).")
+PART = Part(lambda program: program.tapes, attach, link, (_PAST,))

@@ -1,0 +1,54 @@
+"""The windows over which a path's varying rates and conditions are bounded."""
+
+from typing import Any
+
+import numpy as np
+
+from saltus.codegen.source import ball_leaf
+from saltus.jit.native import bind
+from saltus.kernels.bounds.interpolation_error import NODES
+from saltus.kernels.bounds.margins import SAMPLES, tighten
+from saltus.kernels.bounds.windows import accept, renew
+from saltus.kernels.state import tables
+from saltus.kernels.state.bounds import BoundState, Margins
+from saltus.kernels.state.path import Path
+from saltus.lowering.derived import per_program
+from saltus.lowering.program import Program
+from saltus.numerics import chebyshev
+from saltus.numerics.containers.heap import Heap
+from saltus.simulation.parts.contract import Part, Setup
+
+_BY_WINDOW = "opened", "width", "floor", "scale", "turned", "risen", "jumps", "hurried", "strain"
+
+
+def attach(path: Path, setup: Setup) -> None:
+    table, slots = setup.program.windows, path.cells.size
+    path.bounds = bounds = BoundState(table=table, heap=Heap().grow(table.size), stops=setup.stops)
+    if not table.size:
+        return
+    for name in _BY_WINDOW:
+        setattr(bounds, name, np.zeros(table.size))
+    bounds.low, bounds.high = np.zeros((2, slots))
+    if len(setup.program.guarded_windows()):
+        bounds.radius, bounds.spread = np.zeros(slots), np.full(slots, np.inf)
+    if most := table.margins.lengths().max():
+        bounds.margins = Margins(series=chebyshev.series(NODES), samples=np.zeros(most * SAMPLES))
+
+
+def link(path: Path, program: Program) -> None:
+    if program.windows.size:
+        path.bounds.renew = bind(renew)
+    if (program.actions.flags & tables.THINNED).any():
+        path.bounds.accept = bind(accept)
+    if len(program.windows.margins.items):
+        path.bounds.ball, path.bounds.tighten = ball(program), bind(tighten)
+
+
+@per_program
+def ball(program: Program) -> Any:
+    """The model's formulas in ball arithmetic, for the parts that guard against a hidden pulse."""
+    wanted = sorted(program.formulas_under(program.guarded_windows()))
+    return ball_leaf({family: program.families[family] for family in wanted})
+
+
+PART = Part(lambda program: True, attach, link)

@@ -1,0 +1,117 @@
+"""The event queue of a path, its record of firings, and the spread of changes through its cells."""
+
+from weakref import WeakSet
+
+import numpy as np
+
+from saltus.jit.native import bind
+from saltus.kernels.core.actions import LOG_HEAD
+from saltus.kernels.events.priorities import choose_by_priority
+from saltus.kernels.events.queue import serve
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.events import EventState, Log, Spread
+from saltus.kernels.state.path import Path
+from saltus.lowering.program import Program
+from saltus.numerics.containers.heap import Heap
+from saltus.numerics.containers.lists import starts
+from saltus.simulation.memory import doubled, require_room
+from saltus.simulation.parts.contract import Buffer, Part, Setup
+
+FIRST_ROWS = 1024  # of a buffer that grows
+ENTRY_BYTES = 52  # of the queue and its heap, beside the payload
+TABLE_COPIES, TABLE_COLUMNS = 3, 12  # words held for a row of the log, as the table of firings is made
+
+_logs: WeakSet[Log] = WeakSet()  # that have grown
+
+
+def attach(path: Path, setup: Setup) -> None:
+    cells, actions, slots = path.cells, path.actions, path.cells.size
+    path.changed, path.noted = np.zeros(slots, np.int32), np.zeros(slots, np.uint8)
+    carried = actions.carried.lengths().max()
+    path.events = EventState(
+        heap=Heap(),
+        scratch=np.zeros(max(actions.targets.lengths().max(), carried)),
+        width=carried,
+        reserve=np.count_nonzero(cells.family == Family.TRIGGER) + 2 * actions.timers + 2,
+        ticks=np.zeros(actions.timers),
+        epochs=np.zeros(actions.size - path.channels.size),
+        spread=_new_spread(cells),
+        log=new_log(actions),
+        **dict.fromkeys(("action", "timer", "epoch", "payload", "free"), ()),
+    )
+    grow_queue(path.events)
+
+
+def link(path: Path, program: Program) -> None:
+    """The method gives it `perform`."""
+    path.events.serve = bind(serve)
+    if program.has_ranked_events:
+        path.events.rank = bind(choose_by_priority)
+
+
+def _new_spread(cells: tables.Cells) -> Spread:
+    return Spread(
+        queue=np.zeros(cells.size, np.int32),
+        first=starts(cells.level, cells.levels),
+        waiting=np.zeros(cells.levels),
+        queued=np.zeros(cells.size, np.uint8),
+        before=np.zeros(cells.size),
+        error=np.zeros(cells.size),
+    )
+
+
+def new_log(actions: tables.Actions) -> Log:
+    width = LOG_HEAD + 2 * actions.observed.lengths().max()
+    return Log(values=np.empty(FIRST_ROWS * width), width=width, rows=FIRST_ROWS)
+
+
+def _grow_waiting(path: Path) -> int:
+    if path.events.unused >= path.events.reserve:
+        return 0
+    size = 2 * path.events.heap.size * (ENTRY_BYTES + 8 * path.events.width)
+    require_room(size)
+    grow_queue(path.events)
+    return size
+
+
+def _grow_log(path: Path) -> int:
+    """Room is kept for the table that all the threads' logs become, or there would be no partial result."""
+    if (log := path.events.log).row < log.rows:
+        return 0
+    rows = log.rows + sum(other.rows for other in _logs | {log})
+    require_room(2 * log.values.nbytes + 8 * rows * (TABLE_COPIES * log.width + TABLE_COLUMNS))
+    log.values, log.rows = doubled(log.values), 2 * log.rows
+    _logs.add(log)
+    return log.values.nbytes
+
+
+def grow_queue(events: EventState) -> None:
+    """The heap's size changes last, so that an allocation which fails leaves the events in working order."""
+    old, new = events.heap.size, 2 * max(events.heap.size, events.reserve)
+    for name in ("action", "timer", "epoch"):
+        setattr(events, name, np.resize(getattr(events, name), new))
+    events.payload = np.resize(events.payload, new * events.width)
+    free = np.concatenate([events.free[: events.unused], np.arange(old, new, dtype=np.int32)])
+    events.free = np.resize(free, new)
+    events.heap.grow(new)
+    events.unused += new - old
+
+
+_BUFFERS = (
+    Buffer(
+        _grow_waiting,
+        "the queue of delayed jumps and events",
+        "It holds about rate × delay entries: check both.",
+        lambda path: path.events.action[: path.events.heap.size - path.events.unused],
+    ),
+    Buffer(
+        _grow_log,
+        "the record of firings",
+        "Record fewer rules or paths, or save model[rule].count.",
+        lambda path: path.events.log.values[
+            2 : path.events.log.row * path.events.log.width : path.events.log.width
+        ],
+    ),
+)
+PART = Part(lambda program: True, attach, link, _BUFFERS)
