@@ -23,6 +23,7 @@ MAX_ENCLOSURES = 256  # before a search yields to the driver
 # Noise lingers near a threshold at every scale, so it gets more patience.
 UNDECIDED_PER_DOUBLING, NOISY_PER_DOUBLING = 2.0, 64.0
 COARSEST = 2.0**-8  # of the time
+NEAR_ZERO = 2.0**-60  # of the span or of 1: at times below this, floats are finer than any use of them
 HURRIED, MAX_HURRIED = 1e-9, 2  # a gap between crossings, relative to the time so far, and how many in a row
 FLICKER, MAX_FLICKERS = 1e-13, 200  # rounding can make one crossing many, a few floats apart
 MAX_REPLAYED = 100_000  # a lag meets the past's changes as closely as they came
@@ -71,8 +72,8 @@ def _first_change(path: Path, window: int, value: float) -> float:
         last = before(end)
         low, high = _enclose_truth(path, window, start, last)
         doublings = bounds.strain[window] / patience
-        scale = max(abs(start), abs(min(limit, path.t1)))  # floats near zero are finer than any use of them
-        grain = (scale - before(scale)) * m.exp2(doublings)
+        scale = max(abs(start), NEAR_ZERO * min(path.t1 - path.x[START], 1.0))
+        grain = max(end - last, scale - before(scale)) * m.exp2(doublings)
         finest = last == start or end - start <= min(grain, COARSEST * scale)
         if low == high == value or last == path.t:
             bounds.strain[window] = bounds.strain[window] + 1 if finest else 0.0

@@ -79,7 +79,7 @@ def loosened(ode: ODEState, variable: int, low: float, high: float) -> tuple[flo
     """Bounds on a variable as a DENSE cell holds them."""
     slack = 0.0
     if ode.nudge:
-        size = max(max(-low, high), max(abs(ode.y[variable]), abs(ode.y_end[variable])))
+        size = max(max(-low, high), abs(ode.y[variable]))
         slack = ode.nudge * max(tolerance(ode, variable, size), ode.lenient * ode.negligible[variable])
     return clamped(ode, variable, low) - slack, clamped(ode, variable, high) + slack
 
