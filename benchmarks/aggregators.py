@@ -6,7 +6,7 @@ import saltus as sl
 from benchmarks import ours
 from benchmarks.models import PARTICLES, SPANS, WALK_SPAN, network, walk
 from benchmarks.report import figure, row, table
-from saltus.kernels.ssa import AGGREGATORS
+from saltus.simulation.methods import GENERAL_EXACT
 
 SECONDS = 0.15  # a cell
 CHANNELS = (100, 1_000, 10_000, 100_000)
@@ -22,7 +22,7 @@ def ring(channels):
 
 
 def compare(name, model, span):
-    costs = {method: ours.event_time(model, span, SECONDS, method=method) for method in AGGREGATORS}
+    costs = {method: ours.event_time(model, span, SECONDS, method=method) for method in GENERAL_EXACT}
     chosen, best = ours.start(model, span).attrs["method"], min(costs, key=costs.get)
     cells = (
         ("**{}**" if method == best else "{}").format(figure(1e9 * cost)) for method, cost in costs.items()
@@ -34,10 +34,10 @@ def run():
     note = (
         f"ns an event, without set-up. Each cell has about {SECONDS} s, so it may cover only a path's start."
     )
-    table("Aggregators", note, "Model", *AGGREGATORS, "`auto` takes")
+    table("Aggregators", note, "Model", *GENERAL_EXACT, "`auto` takes")
     for name, span in SPANS.items():
         compare(name, network(name), span)
     compare("random walk", walk(), WALK_SPAN)
-    table("Cost by size", "ns an event, for hops round a ring.", "Channels", *AGGREGATORS, "`auto` takes")
+    table("Cost by size", "ns an event, for hops round a ring.", "Channels", *GENERAL_EXACT, "`auto` takes")
     for channels in CHANNELS:
         compare(f"{channels:,}", ring(channels), RING_SPAN)

@@ -18,7 +18,7 @@ from support import STANDARD_ERRORS
 import saltus as sl
 from saltus.ensemble.backends.threads import Worker
 from saltus.kernels.ode.switching import Supply
-from saltus.simulation import methods
+from saltus.simulation.methods import automatic
 
 END, TIMES, PATHS, TRACED = 3.0, [0.4, 1.3, 1.4, 3.0], 600, 8
 SITES = 200  # from which `local` is chosen here, to keep its test short
@@ -234,7 +234,7 @@ def assert_events_saw_the_new_state(core, drawn, rows):
 @pytest.fixture(autouse=True, scope="module")
 def _few_sites():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(methods, "MIN_SITES", SITES)
+        patch.setattr(automatic, "MIN_SITES", SITES)
         yield
 
 

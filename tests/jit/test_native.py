@@ -5,9 +5,10 @@ from saltus.jit import cache
 from saltus.jit.native import Native
 from saltus.kernels.batch import run_paths
 from saltus.kernels.lanes import run_lanes
-from saltus.kernels.ssa import AGGREGATORS
+from saltus.kernels.ssa.direct import DIRECT
+from saltus.kernels.ssa.factored import FACTORED
 
-HOT = {name: AGGREGATORS[name].jump for name in ("direct", "factored")}
+HOT = {"direct": DIRECT.jump, "factored": FACTORED.jump}
 HOT |= {"paths": run_paths, "lanes": run_lanes}
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from saltus.kernels.ssa import AGGREGATORS
+from saltus.simulation.methods import GENERAL, GENERAL_EXACT
 from saltus.simulation.parts.integral import INTEGRATORS
 
-METHODS = tuple(AGGREGATORS)
+METHODS = GENERAL_EXACT
+LEAPING = tuple(name for name in GENERAL if name not in METHODS)
 every_method = pytest.mark.parametrize("method", METHODS)
 every_variable_rate = pytest.mark.parametrize("variable_rate", ["thinning", *INTEGRATORS])
 

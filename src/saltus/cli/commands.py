@@ -18,10 +18,10 @@ from saltus.cli.source import Source
 from saltus.ensemble.solve import solve
 from saltus.errors import ModelError, SimulationError
 from saltus.kernels.ode import STEPPERS
-from saltus.kernels.ssa import AGGREGATORS
 from saltus.series import counted, path_count
 from saltus.simulation import options
 from saltus.simulation.memory import require_memory
+from saltus.simulation.methods import GENERAL
 from saltus.simulation.parts.integral import INTEGRATORS
 from saltus.simulation.tolerances import RTOL
 from saltus.version import __version__
@@ -87,7 +87,7 @@ def run(
     molecules_per_unit: MoleculesPerUnit = None,
     mean_field: MeanField = False,
     save: Annotated[list[str] | None, Option(metavar="A,B", help="The names to save. Repeatable.")] = None,
-    method: Annotated[str, Option(metavar="M", help=f"One of auto, {', '.join(AGGREGATORS)}.")] = "auto",
+    method: Annotated[str, Option(metavar="M", help=f"One of auto, {', '.join(GENERAL)}.")] = "auto",
     variable_rate: Annotated[
         str, Option(metavar="M", help=f"For varying rates: auto, thinning, {', '.join(INTEGRATORS)}.")
     ] = "auto",

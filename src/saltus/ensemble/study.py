@@ -48,7 +48,7 @@ class Study:
         if sweep.size > 1 and recognise(self.plan.model):
             for point in range(1, sweep.size):
                 plan = self._plan_at(self.plan.model, point, plan_for)
-                self.choices[point] = plan.method != self.plan.method
+                self.choices[point] = plan.method_name != self.plan.method_name
                 if self.choices[point] == len(self.plans):
                     self.plans.append(plan)
         self.swept = [

@@ -22,7 +22,8 @@ from saltus.model.network import is_network, reaction
 from saltus.model.noise import SDE
 from saltus.model.rules import ODE, Algebraic, Jump, Rule, Term, combinations
 from saltus.model.symbols import Symbol
-from saltus.simulation.methods import ENGINES, automatic_method
+from saltus.simulation.methods import METHODS
+from saltus.simulation.methods.automatic import automatic_method
 from saltus.simulation.parts.sde import obstacle_to_leaps
 from saltus.simulation.plan import lowered
 from saltus.simulation.steppers import automatic_stepper
@@ -48,7 +49,7 @@ def explain(model: Model) -> Explanation:
     initial: Reals | None
     try:
         program, initial = lowered(model, Request(), 0.0, may_branch=True)
-    except ModelError:  # initial values that no run could start from leave the structure to explain
+    except ModelError:  # The structure can be explained even if no run could start from these values.
         program, initial = lower(model, Request()), None
     channels, species = program.channels.size, np.count_nonzero(program.cells.flags & tables.SPECIES)
     lines = [f"{species:,} species, {channels:,} jump channels", *_methods(model, program, initial)]
@@ -72,12 +73,12 @@ def explain(model: Model) -> Explanation:
 
 
 def _methods(model: Model, program: Program, initial: Reals | None) -> Iterator[str]:
-    method, reason = automatic_method(program)
-    summary = ENGINES[method].summary
-    yield from (f"method: {method} ({summary})", f"  because: {reason}")
+    name, reason = automatic_method(program)
+    method = METHODS[name]
+    yield from (f"method: {name} ({method.summary})", f"  because: {reason}")
     if initial is not None and recognise(model) and not program.excitation:
         yield "  not branching: a value inhibits, nothing decays, or a jump would have too many offspring"
-    if initial is not None and method == "direct" and program.channels.size:
+    if initial is not None and method.runs_in_lanes and program.channels.size:
         obstacle = obstacle_to_lanes(program, initial)
         yield "lanes: no" if obstacle else f"lanes: up to {LANES} paths side by side"
         yield f"  because: {obstacle or 'every jump only adds to counts, at a rate that is a short formula'}"
@@ -86,7 +87,7 @@ def _methods(model: Model, program: Program, initial: Reals | None) -> Iterator[
         yield f"stepper: auto ({', '.join(others)} or {last}, step by step)" if others else f"stepper: {last}"
         yield f"  because: {reason}"
     if program.diffusions.size:
-        obstacle = obstacle_to_leaps(program, method)
+        obstacle = obstacle_to_leaps(program, method.foresees_jump)
         yield "noise: " + ("steps, bridged on demand" if obstacle else "one exact step from jump to jump")
         yield f"  because: {obstacle or 'nothing watches the motion, and every jump assigns it'}"
 

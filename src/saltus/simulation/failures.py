@@ -19,9 +19,9 @@ from saltus.model.symbols import Symbol, element
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 from saltus.numerics.arithmetic.maths import UNDECIDED
 from saltus.simulation import buffers
+from saltus.simulation.methods.thinner import raised
 from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
-from saltus.simulation.thinner import raised
 from saltus.simulation.undecided import VALUES_SHOWN, state_of, trace, untraceable_mode
 from saltus.total_bound.failures import describe
 
@@ -70,7 +70,7 @@ def failure(plan: Plan, path: Path, path_number: int) -> BaseException:
         what = f"The external function {leaf.name} raised {repr(cause) if cause else 'an exception'}"
         why = "."
     elif path.fault == Fault.SPENT and path.value:
-        what, why = buffers.explain(program, path)
+        what, why = buffers.explain(plan, path)
     elif found := _undecided(plan, path):
         what, why = found
     elif path.fault in _EQUATION_FAULTS:

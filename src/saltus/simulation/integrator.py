@@ -150,7 +150,7 @@ class Integrator:
             Status.CALLING,
         ):
             if status == Status.FULL:
-                make_room(state, self._plan.program)
+                make_room(state, self._plan)
             elif status == Status.CALLING:
                 self.call_back()
             elif self._plan.is_idle(state):

@@ -25,12 +25,13 @@ from saltus.model.model import Model
 from saltus.model.rules import finite_times
 from saltus.numerics.random.stream import Stream
 from saltus.simulation import options
-from saltus.simulation.methods import ENGINES, named, resolved
+from saltus.simulation.methods import METHODS, candidates, named, resolved
+from saltus.simulation.methods.contract import Method
 from saltus.simulation.parts import dde, integral, parts_of
 from saltus.simulation.parts.contract import Setup
 from saltus.simulation.tolerances import Stepping
 
-EXACT_TIME = 2.0**-10  # multiples of it add up without rounding
+EXACT_TIME = 2.0**-10  # Multiples of this add up without rounding.
 
 
 def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tuple[Program, Reals]:
@@ -48,14 +49,14 @@ def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tupl
 class Plan:
     model: Model
     program: Program
-    method: str
+    method_name: str
     initial: Reals
     t0: float
     t1: float
     seed: int
     stops: Reals
     max_jumps: int
-    options: Any  # of the method, if it has any
+    options: Any  # The method's own options, if the user gave any.
     stepping: Stepping
 
     @classmethod
@@ -72,22 +73,24 @@ class Plan:
         stepping: Stepping,
     ) -> "Plan":
         method, method_options = named(method)
+        possible = candidates(method)
+        may_integrate = any(each.takes_integrated_rates for each in possible)
         request = request._replace(
-            thinned=not isinstance(method_options, Thinning),
-            integrated=integral.chosen(variable_rate, method),
+            thinned=any(each.needs_windows for each in possible),
+            integrated=integral.chosen(variable_rate, method, may_integrate),
         )
         listed = finite_times(tstops, "tstops")
         stops = np.append(np.unique(listed) if len(listed) else listed, np.inf)
         budget = options.LARGEST if max_jumps is None else options.whole("max_jumps", max_jumps, 0)
         stepping = stepping.checked(model, request.precise)
         request = request._replace(stepped=stepping.stepper != "auto")
-        may_branch = method in ("auto", "branching") and variable_rate == stepping.stepper == "auto"
+        may_branch = any(each.branches for each in possible) and variable_rate == stepping.stepper == "auto"
         program, initial = lowered(model, request, span[0], may_branch)
         if END_TIME in program.constants.places:
             initial = program.constants.fill(model.values | {END_TIME: span[1]}, span[0])
         if program.tapes:
             dde.check_delays(program, initial)
-        if program.calls_out:  # then nothing is evaluated beyond the span
+        if program.calls_out:  # A stop at the end keeps it from being called beyond the span.
             stops = np.union1d(stops, span[1])
         method = resolved(method, program)
         return cls(
@@ -104,12 +107,23 @@ class Plan:
         )
 
     @property
+    def method(self) -> Method:
+        return METHODS[self.method_name]
+
+    @property
+    def setup(self) -> Setup:
+        foresees_jump = self.method.foresees_jump
+        return Setup(
+            self.model, self.program, self.stepping, self.t0, self.stops, self.options, foresees_jump
+        )
+
+    @property
     def thinning(self) -> Thinning | None:
         return self.options if isinstance(self.options, Thinning) else None
 
     def path(self, output: Output, stepping: bool = False) -> Path:
         """A path that is ready for `begin`."""
-        program = self.program
+        program, setup = self.program, self.setup
         path = Path(
             x=np.empty_like(self.initial),
             initial=self.initial,
@@ -125,21 +139,21 @@ class Plan:
             output=output,
             excitation=program.excitation,
             formulas=program.formulas,
-            aggregator=ENGINES[self.method].state(self),
+            aggregator=self.method.build(setup),
         )
         request = program.request
         path.has_events = bool(stepping or request.everything or request.record or program.needs_events)
         for part in parts_of(path, program):
-            part.attach(path, Setup(program, self.stepping, self.t0, self.stops, self.method))
+            part.attach(path, setup)
         return self.linked(path)
 
     def linked(self, path: Path) -> Path:
         """Give a new, copied or unpickled path its functions."""
-        engine = ENGINES[self.method]
-        engine.link(self, path)
-        path.leaves, path.enclose = leaves(self.program), enclosure(self.program, engine.encloses)
+        method = self.method
+        method.link(path, self.setup)
+        path.leaves, path.enclose = leaves(self.program), enclosure(self.program, method.needs_bounds)
         if path.has_events:
-            path.events.perform = bind(engine.perform)
+            path.events.perform = bind(method.perform)
         for part in parts_of(path, self.program):
             part.link(path, self.program)
         return path

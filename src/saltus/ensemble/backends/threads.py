@@ -158,7 +158,7 @@ class Worker:
             self.batch.n_swept = len(points.slots)
         self.lanes: Lanes | None = None
         self._watchers: dict[int, Integrator] = {}
-        self._may_widen = plan.method == "direct" and ensemble.times is not None and not ensemble.callbacks
+        self._may_widen = plan.method.runs_in_lanes and ensemble.times is not None and not ensemble.callbacks
         if plan.program.request.precise:
             from saltus.ensemble.backends.mpmath import make_precise  # which needs mpmath
 
@@ -207,7 +207,7 @@ class Worker:
             elif status == Status.PAUSED and ensemble.plan.is_idle(path):
                 report(batch, path, Status.REACHED)
             elif status == Status.FULL:
-                make_room(path, ensemble.plan.program)
+                make_room(path, ensemble.plan)
             elif status == Status.CALLING:
                 self._watch(path).call_back()
             elif status == Status.FAILED:

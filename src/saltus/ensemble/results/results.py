@@ -195,8 +195,8 @@ class Results:
         variable_rate = ["thinning"] if any(map(_thins, study.plans)) else []
         attrs = {
             "seed": plan.seed,
-            "method": "+".join(sorted(plan.method for plan in study.plans)),
-            "approximate": int(plan.method == "tau_leap"),
+            "method": "+".join(sorted(plan.method_name for plan in study.plans)),
+            "approximate": int(not plan.method.exact),
             "variable_rate": "+".join(variable_rate + sorted(self.used)) or "none",
             "stepper": plan.stepping.stepper if program.equations.size else "none",
             "version": __version__,

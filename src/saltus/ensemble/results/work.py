@@ -12,7 +12,7 @@ from saltus.simulation.plan import Plan
 
 def work_attrs(plan: Plan, work: Counter[str]) -> dict[str, float]:
     """The counts that apply to a plan."""
-    if plan.method == "tau_leap":
+    if not plan.method.exact:
         attrs: dict[str, float] = {"leaps": work["leaps"]}
     else:
         candidates = work["accepted"] + work["rejected"]

@@ -14,7 +14,6 @@ import numpy as np
 
 from saltus.jit.cache import digest
 from saltus.jit.structs import Table
-from saltus.kernels.ssa import AGGREGATORS
 from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program, Request
@@ -49,7 +48,7 @@ def write(integrator: Integrator) -> dict[str, Any]:
         "t1": float(plan.t1),
         "seed": int(plan.seed),
         "path": int(integrator.path),
-        "method": plan.options or (plan.method if plan.method in AGGREGATORS else "auto"),
+        "method": plan.options or (plan.method_name if plan.method.is_general else "auto"),
         "variable_rate": request.integrated or ("auto" if request.hawkes else "thinning"),
         "tstops": plan.stops[:-1],
         "max_jumps": int(plan.max_jumps),

@@ -7,7 +7,6 @@ import numpy as np
 from saltus.errors import ModelError
 from saltus.jit.native import bind
 from saltus.kernels.bounds.interpolation_error import NODES
-from saltus.kernels.ssa import AGGREGATORS
 from saltus.kernels.state.codes import RateMode, WindowKind
 from saltus.kernels.state.integral import Integral
 from saltus.kernels.state.path import Path
@@ -23,12 +22,12 @@ from saltus.simulation.tolerances import LEAST_RTOL
 INTEGRATORS = ("vr_direct", "vr_frm")
 
 
-def chosen(variable_rate: Any, method: str) -> str:
+def chosen(variable_rate: Any, method: str, is_allowed: bool) -> str:
     """The method of integration that a user's `variable_rate` asks for, if any."""
     options.one_of("variable_rate method", variable_rate, ("auto", "thinning", *INTEGRATORS))
     if variable_rate not in INTEGRATORS:
         return ""
-    if method not in ("auto", "pooled", *AGGREGATORS):
+    if not is_allowed:
         raise ModelError(
             f"The method {method} treats varying rates itself, so it cannot go with "
             f"variable_rate={variable_rate!r}. Leave one of them at its default."

@@ -40,7 +40,7 @@ def attach(path: Path, setup: Setup) -> None:
     path.sde = noise = SDEState(
         table=table,
         stream=Stream(),
-        leaping=not obstacle_to_leaps(program, setup.method),
+        leaping=not obstacle_to_leaps(program, setup.foresees_jump),
         change=CHANGE,
         floor=FLOOR * min(path.t1 - t0, 1.0),
         max_step=motion.max_step,
@@ -62,7 +62,7 @@ def attach(path: Path, setup: Setup) -> None:
         noise.walk, noise.roots = np.zeros(len(times)), np.sqrt(np.diff(times, prepend=t0))
 
 
-def obstacle_to_leaps(program: Program, method: str) -> str:
+def obstacle_to_leaps(program: Program, foresees_jump: bool) -> str:
     """Why a step cannot simply last from one jump to the next, if it cannot."""
     table, actions, channels = program.diffusions, program.actions, program.channels.size
     if not np.isin(table.form, (Form.BROWNIAN, Form.GEOMETRIC)).all():
@@ -72,7 +72,7 @@ def obstacle_to_leaps(program: Program, method: str) -> str:
     action, target = actions.targets.pairs()
     if not np.isin(np.arange(channels), action[np.isin(target, table.since)]).all():
         return "some jump assigns no stochastic variable"
-    return "" if method == "direct" else "only the direct method is sure of its next jump"
+    return "" if foresees_jump else "only the direct method is sure of its next jump"
 
 
 def link(path: Path, program: Program) -> None:

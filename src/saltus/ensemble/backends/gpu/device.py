@@ -137,6 +137,6 @@ class CudaEnsemble(Ensemble):
                 f"A rate has no finite bound at t={path.t:.10g} (path {self.numbers[path.index]}), "
                 'so it must be integrated, which device="cuda" does not support. Use device="cpu".'
             )
-        make_room(path, self.plan.program)
+        make_room(path, self.plan)
         if path.fault:
             raise failure(self.plan, path, int(self.numbers[path.index]))

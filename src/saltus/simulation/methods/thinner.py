@@ -14,15 +14,17 @@ from saltus.kernels.ssa.total_bound import CALL_FAILED, READY, TotalBound
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import FIRST_SPECIES
-from saltus.lowering.program import Program
 from saltus.methods import Thinning
 from saltus.model.model import Model
+from saltus.simulation.methods.contract import Method
+from saltus.simulation.parts.contract import Setup
 from saltus.total_bound.arguments import candidate_budget
 from saltus.total_bound.arrays import Library
 from saltus.total_bound.callbacks import ask_bound, ask_sampler, constant_bound
 
 
-def build(program: Program, method: Thinning, stops: Reals) -> Thinner:
+def build(setup: Setup) -> Thinner:
+    program, method = setup.program, setup.options
     count, varying = program.channels.size, program.varying
     order = np.lexsort((program.element[:count], program.rule[:count]))
     source = np.full(count, STEADY)
@@ -32,17 +34,17 @@ def build(program: Program, method: Thinning, stops: Reals) -> Thinner:
     )
     if not callable(method.rate_bound):
         bound.constant, bound.offered = 1, constant_bound(method.rate_bound, single=False)
-    return Thinner(bound=bound, channel=order, source=source[order], plan=varying.whole, stops=stops)
+    return Thinner(bound=bound, channel=order, source=source[order], plan=varying.whole, stops=setup.stops)
 
 
-def link(path: Path, model: Model, method: Thinning) -> None:
+def link(path: Path, setup: Setup) -> None:
     """Give a path's Thinner its functions."""
-    state, rate_bound, sampler = path.aggregator, method.rate_bound, method.sampler
+    state, rate_bound, sampler = path.aggregator, setup.options.rate_bound, setup.options.sampler
     bound = state.bound
     state.path, bound.model = path, state
     path.jump, bound.evaluate = bind(jump), bind(evaluate)
     if callable(rate_bound):
-        counts = _counts(path, model)
+        counts = _counts(path, setup.model)
 
         def query() -> None:
             held = counts.copy()
@@ -106,3 +108,14 @@ class PythonCall:
                 return
             except BaseException as error:
                 self.error, path.fault = error, Fault.RAISED
+
+
+METHOD = Method(
+    "thinning under your bound on the total rate",
+    build,
+    link,
+    exact=True,
+    options=Thinning,
+    needs_options=True,
+    needs_windows=False,
+)

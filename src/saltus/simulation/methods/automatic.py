@@ -1,0 +1,48 @@
+"""The method that "auto" chooses for a model."""
+
+import numpy as np
+
+from saltus.kernels.ssa.sites import by_owner
+from saltus.kernels.state.codes import Family
+from saltus.kernels.state.tables import READ, SPECIES
+from saltus.lowering.derived import per_program
+from saltus.lowering.pools import MAX_POOLS, pools
+from saltus.lowering.program import Program
+
+AUTOMATIC = "branching", "direct", "pooled", "local", "factored"
+MAX_DIRECT = 32  # `factored` is quicker from 16 channels without lanes, and from 40 with them.
+MIN_SITES = 10_000  # With this many sites, `factored` spends its time waiting for memory.
+MAX_LOCAL = 32  # `local` suits up to this many channels at a site, and this many sites that read a slot.
+MIN_ALIKE = 16  # Sites are alike with this many channels for each distance from a site to a slot it changes.
+
+
+def automatic_method(program: Program) -> tuple[str, str]:
+    """A method, and the reason for it. It rests on the model alone, so it is the same for every call."""
+    if program.excitation:
+        return "branching", "every rate is linear in one decaying variable, which jumps only add to"
+    if program.channels.size <= MAX_DIRECT:
+        return "direct", f"with at most {MAX_DIRECT} channels, that costs less than tracking what changed"
+    if pools(program):
+        return "pooled", f"the rates keep their proportions within at most {MAX_POOLS} pools"
+    if _is_large_and_local(program):
+        return "local", f"with {MIN_SITES:,} or more sites that are alike, it waits least for memory"
+    return "factored", f"with more than {MAX_DIRECT} channels, it pays to leave most rates alone at each jump"
+
+
+@per_program
+def _is_large_and_local(program: Program) -> bool:
+    """Whether sites are many and alike, and no jump changes many rates. Observers' slots are left out."""
+    cells, channels, actions = program.cells, program.channels, program.actions
+    if channels.size < MIN_SITES:
+        return False
+    site, _, readers = by_owner(cells, channels)
+    owned, busy = np.bincount(site), (cells.flags & SPECIES > 0) | (cells.family != Family.GIVEN)
+    busy[actions.targets.items[: actions.targets.start[channels.size]]] = True
+    crowd = max(owned.max(), readers.lengths()[busy].max(initial=0))
+    if np.count_nonzero(owned) < MIN_SITES or crowd > MAX_LOCAL:
+        return False
+    changed = actions.changes.items[: actions.changes.start[channels.size]]
+    distances = changed - np.repeat(site, actions.changes.lengths()[: channels.size])
+    distances = distances[cells.flags[changed] & READ > 0]
+    distinct = int(np.count_nonzero(np.bincount(distances - distances.min(initial=0))))
+    return distinct * MIN_ALIKE <= len(site)

@@ -1,0 +1,47 @@
+"""What a method provides, and the traits by which the rest of saltus treats it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from saltus.jit.structs import Struct
+from saltus.kernels.core.actions import perform
+from saltus.kernels.state.path import Path
+from saltus.simulation.parts.contract import Buffer, Setup
+
+
+class Method(NamedTuple):
+    """A way to fire a path's jumps.
+
+    Attributes:
+        summary: the words in which `explain` describes it.
+        build: makes the state of a new path, which is kept in `path.aggregator`.
+        link: gives a new, copied or unpickled path its `jump`, and any other kernel of the method.
+        exact: whether paths have exactly the model's law.
+        perform: the kernel that carries out compound jumps and events.
+        buffers: the memory in its state that grows as a path goes.
+        options: the class in `saltus.methods` whose instances choose this method.
+        needs_options: whether only such an instance can choose it, and its name cannot.
+        is_general: whether it runs every model. If not, it runs only where "auto" chooses it.
+        needs_bounds: whether it needs interval bounds on the coefficients of rates.
+        needs_windows: whether varying rates must reach it as bounds over windows of time.
+        takes_integrated_rates: whether varying rates may be integrated instead of thinned.
+        branches: whether it needs the model to be lowered as a branching process.
+        runs_in_lanes: whether `kernels/lanes.py` gives the same paths, bit for bit.
+        foresees_jump: whether the pending jump is sure to fire, so that an SDE step can end on it.
+    """
+
+    summary: str
+    build: Callable[[Setup], Struct]
+    link: Callable[[Path, Setup], None]
+    exact: bool
+    perform: Callable[[Path, int], None] = perform
+    buffers: tuple[Buffer, ...] = ()
+    options: type | None = None
+    needs_options: bool = False
+    is_general: bool = True
+    needs_bounds: bool = False
+    needs_windows: bool = True
+    takes_integrated_rates: bool = False
+    branches: bool = False
+    runs_in_lanes: bool = False
+    foresees_jump: bool = False

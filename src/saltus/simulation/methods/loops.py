@@ -1,0 +1,62 @@
+"""The methods that run on the jump loop or the leaping loop, and need only the model's tables."""
+
+import copy
+from pkgutil import resolve_name
+
+from saltus.errors import ModelError
+from saltus.jit.native import bind
+from saltus.jit.structs import Struct
+from saltus.kernels.leaping.loop import Scheme, new_leap
+from saltus.kernels.ssa.loop import Aggregator
+from saltus.kernels.state.path import Path
+from saltus.lowering.derived import per_program
+from saltus.lowering.program import Program
+from saltus.methods import TauLeap
+from saltus.model.rules import Jump
+from saltus.simulation.methods.contract import Method
+from saltus.simulation.parts.contract import Setup
+
+
+def aggregator(place: str) -> Method:
+    """The method of an Aggregator, which is at "module:NAME" in `kernels/ssa/`."""
+    kernels: Aggregator = resolve_name(f"saltus.kernels.ssa.{place}")
+
+    def build(setup: Setup) -> Struct:
+        return copy.deepcopy(_first_state(setup.program, kernels))
+
+    def link(path: Path, setup: Setup) -> None:
+        path.jump = bind(kernels.jump)
+
+    return Method(
+        kernels.summary, build, link, exact=True, needs_bounds=kernels.encloses, takes_integrated_rates=True
+    )
+
+
+@per_program
+def _first_state(program: Program, kernels: Aggregator) -> Struct:
+    return kernels.build(program.cells, program.channels, program.actions)
+
+
+def leaping(place: str) -> Method:
+    """The method of a leaping Scheme, which is at "module:NAME" in `kernels/leaping/`."""
+    kernels: Scheme = resolve_name(f"saltus.kernels.leaping.{place}")
+
+    def build(setup: Setup) -> Struct:
+        _refuse_recorded_jumps(setup)
+        options = setup.options or TauLeap()
+        tables = setup.program.cells, setup.program.channels, setup.program.actions
+        return kernels.build(new_leap(*tables, options.tau or 0.0, options.epsilon), *tables)
+
+    def link(path: Path, setup: Setup) -> None:
+        path.jump = bind(kernels.jump)
+
+    return Method(kernels.summary, build, link, exact=False)
+
+
+def _refuse_recorded_jumps(setup: Setup) -> None:
+    for name, _ in setup.program.request.record:
+        if isinstance(setup.model.rules[name], Jump):
+            raise ModelError(
+                f"Leaping has no firing times to record for {name!r}. Use an exact method, or save "
+                f"model[{name!r}].count."
+            )
