@@ -1,6 +1,7 @@
 import numpy as np
 
-from saltus.ensemble.backends.gpu.image import WORD, Image
+from saltus.ensemble.backends.gpu.image import Image
+from saltus.jit.layout import NOWHERE, WORD
 from saltus.jit.structs import Flags, Indices, Reals, Struct, Table
 
 
@@ -36,10 +37,10 @@ def imaged():
 def test_shared_parts_are_placed_once_and_the_rest_points_into_the_image():
     _, image, placed = imaged()
     assert placed == [[0.0] * 100, [7], [2000]]
-    root = [3000, 1000, 6 * WORD, 7 * WORD, 0, 9]
-    leaf = [9 * WORD, np.float64(0.5).view(np.int64)]
-    assert image.words.tolist() == [*root, 7 * WORD, *leaf, 0x030201]
-    assert sorted(image.offsets) == [2, 3, 6, 7]
+    inside = [NOWHERE + WORD * word for word in range(10)]
+    root, leaf = [3000, 1000, inside[6], inside[7], 0, 9], [inside[9], np.float64(0.5).view(np.int64)]
+    assert image.words.tolist() == [*root, inside[7], *leaf, 0x030201]
+    assert sorted(image.pointers) == [2, 3, 6, 7]
 
 
 def test_restoring_changes_numbers_and_leaves_pointers():

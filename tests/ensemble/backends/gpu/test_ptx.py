@@ -13,6 +13,7 @@ from llvmlite import binding as llvm
 from support.cuda_models import epidemic, pooled_births, seasonal_epidemic
 
 import saltus as sl
+from saltus.jit.layout import load
 from saltus.kernels.state.codes import Status
 
 pytest.importorskip("numba_cuda")
@@ -48,8 +49,8 @@ def on_the_host(modules):
     return function
 
 
-class HostCrew:
-    """Stands in for `launch.Crew`. Its functions' addresses are wiped, since a GPU has no use for them."""
+class HostGrid:
+    """Stands in for `launch.Grid`. Its functions' addresses are wiped, since a GPU has no use for them."""
 
     paths = None
 
@@ -59,14 +60,15 @@ class HostCrew:
         self.function, self.image = on_the_host(frozenset(ptx.modules(path, CAPABILITY))), image
         self.states, self.status = np.tile(image.words, (len(first), 1)), np.zeros(len(first), int)
         self.states[:, [image.word(thread.batch, name) for name in ("next", "end")]] = np.c_[first, end]
-        self.states[:, [image.word(path, name) for name in ptx._CALLED if name != "leaves"]] = 0
+        for part, name in ptx._CALLED.keys() - ptx._LISTED.keys():
+            if owner := vars(path).get(part) if part else path:
+                self.states[:, image.word(owner, name)] = 0
 
     def run(self, worst):
         for number in np.flatnonzero(self.status != Status.DRAINED):
             words = self.states[number]
-            words[self.image.offsets] += words.ctypes.data
+            load(words, words, 0, words.ctypes.data, self.image.pointers, len(self.image.pointers))
             self.status[number] = self.function(words.ctypes.data, number, self.work, worst)
-            words[self.image.offsets] -= words.ctypes.data
 
     def totals(self, struct, names):
         return Counter({name: int(self.states[:, self.image.word(struct, name)].sum()) for name in names})
@@ -94,10 +96,10 @@ def paths(monkeypatch):
         dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=CAPABILITY)
     )
     monkeypatch.setattr(cuda, "is_available", lambda: True)
-    monkeypatch.setattr(launch, "Crew", HostCrew)
+    monkeypatch.setattr(launch, "Grid", HostGrid)
     monkeypatch.setattr(launch, "Memory", HostMemory)
-    monkeypatch.setattr(HostCrew, "paths", [])
-    return HostCrew.paths
+    monkeypatch.setattr(HostGrid, "paths", [])
+    return HostGrid.paths
 
 
 def linked_for_a_gpu(code):

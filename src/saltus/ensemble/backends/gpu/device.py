@@ -21,11 +21,11 @@ from saltus.simulation.buffers import make_room
 from saltus.simulation.failures import failure
 
 if TYPE_CHECKING:
-    from saltus.ensemble.backends.gpu.launch import Crew
+    from saltus.ensemble.backends.gpu.launch import Grid
 
 MAX_THREADS = 2**17
-STATE_BYTES = 2**28  # of all the threads that run at once
-LEAST_WORK = 256  # for a thread in a launch, which must pay for moving its state
+STATE_BYTES = 2**28  # This limits the total state of the threads that run at once.
+LEAST_WORK = 256  # A launch gives each thread enough work to pay for loading and saving its state.
 
 
 def check_cuda(study: Study, workers: Any) -> None:
@@ -71,7 +71,7 @@ class CudaEnsemble(Ensemble):
         return self._done / len(self.numbers)
 
     def run(self, watch: Callable[[Ensemble], None]) -> None:
-        from saltus.ensemble.backends.gpu.launch import Crew, Memory
+        from saltus.ensemble.backends.gpu.launch import Grid, Memory
 
         batch, count = self.workers[0].batch, len(self.numbers)
         self._path, self._memory = batch.paths[0], Memory()
@@ -95,12 +95,12 @@ class CudaEnsemble(Ensemble):
         while len(left := np.flatnonzero(first < end)):
             blank, threads = image()
             chosen = left[:threads]
-            crew = Crew(thread, blank, first[chosen], end[chosen])
-            for reached in self._launches(crew):
-                first[chosen] = np.where(crew.status == Status.DRAINED, end[chosen], reached)
+            grid = Grid(thread, blank, first[chosen], end[chosen])
+            for reached in self._launches(grid):
+                first[chosen] = np.where(grid.status == Status.DRAINED, end[chosen], reached)
                 self._done = count - int((end - first).sum())
                 watch(self)
-            self._counts += crew.totals(batch, COUNTS)
+            self._counts += grid.totals(batch, COUNTS)
         for array in results:
             self._memory.fetch(array)
 
@@ -111,26 +111,26 @@ class CudaEnsemble(Ensemble):
         arrays += [batch.swept, batch.points] if self.points else [path.initial]
         return [*arrays, path.events.log.values] if path.has_events else arrays
 
-    def _launches(self, crew: "Crew") -> Iterator[Longs]:
+    def _launches(self, grid: "Grid") -> Iterator[Longs]:
         """Run until the threads finish, or one needs more room. Yields how far each has got."""
-        pace, reached = Pace(self.plan.program), self._reached[: len(crew.status)]
+        pace, reached = Pace(self.plan.program), self._reached[: len(grid.status)]
         pace.work = LEAST_WORK
-        while (crew.status != Status.DRAINED).any():
-            pace.run(crew, crew.run, self.worst)
+        while (grid.status != Status.DRAINED).any():
+            pace.run(grid, grid.run, self.worst)
             pace.work = max(pace.work, LEAST_WORK)
             self._memory.fetch(self._reached)
-            if len(failing := np.flatnonzero(crew.status == Status.FAILED)):
+            if len(failing := np.flatnonzero(grid.status == Status.FAILED)):
                 lowest = failing[self.rank[reached[failing] - 1].argmin()]
-                crew.restore(lowest)
+                grid.restore(lowest)
                 self._path.index = reached[lowest] - 1
                 self.fail(self._path)
             yield reached
-            if Status.FULL in crew.status:
-                crew.restore(int(np.argmax(crew.status == Status.FULL)))
+            if Status.FULL in grid.status:
+                grid.restore(int(np.argmax(grid.status == Status.FULL)))
                 return self._grow()
 
     def _grow(self) -> None:
-        """Every thread gets the room that one needs. Unfinished paths then begin again, to the same end."""
+        """Every thread gets the room that one needs. Unfinished paths start again, with the same seeds."""
         path = self._path
         if path.has_events and path.bounds.mode == RateMode.ASKED:
             raise SimulationError(

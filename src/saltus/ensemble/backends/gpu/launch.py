@@ -11,13 +11,16 @@ from numba import config, cuda
 from saltus.ensemble.backends.gpu.image import Image
 from saltus.ensemble.backends.gpu.thread import Thread, run_thread
 from saltus.errors import ModelError
+from saltus.jit.layout import load, save
 from saltus.jit.native import bind
 from saltus.jit.structs import Longs, Struct
 from saltus.kernels.state.codes import Status
 from saltus.kernels.state.path import Path
 
 THREADS_PER_BLOCK = 64
-LOCAL_WORDS = 512  # a smaller image is run in local memory, where the accesses of a warp coalesce
+LOCAL_WORDS = 512  # An image up to this size runs in local memory, where a warp's accesses coalesce.
+
+_load, _save = cuda.jit(load, device=True), cuda.jit(save, device=True)
 
 
 class Memory:
@@ -38,8 +41,8 @@ class Memory:
             self._copies[id(array)][1].copy_to_host(array)
 
 
-class Crew:
-    """Threads, of which number i runs the indices from `first[i]` up to `end[i]`."""
+class Grid:
+    """The threads of a launch. Thread i runs the paths whose indices are from `first[i]` up to `end[i]`."""
 
     def __init__(self, thread: Thread, image: Image, first: Longs, end: Longs) -> None:
         batch = thread.batch
@@ -48,17 +51,17 @@ class Crew:
         states = np.tile(image.words, (len(first), 1))
         states[:, image.word(batch, "next")], states[:, image.word(batch, "end")] = first, end
         self.status, self.work = np.full(len(first), Status.PAUSED), 0
-        self._states, self._offsets, self._status = map(_upload, (states, image.offsets, self.status))
+        self._states, self._pointers, self._status = map(_upload, (states, image.pointers, self.status))
 
     def run(self, worst: int) -> int:
         """Give `work` to each thread that has paths left, and update `status`."""
         blocks = -(-len(self.status) // THREADS_PER_BLOCK)
-        self.kernel[blocks, THREADS_PER_BLOCK](self._states, self._offsets, self._status, self.work, worst)
+        self.kernel[blocks, THREADS_PER_BLOCK](self._states, self._pointers, self._status, self.work, worst)
         self._status.copy_to_host(self.status)
         return Status.PAUSED if Status.PAUSED in self.status else Status.DRAINED
 
     def totals(self, struct: Struct, names: Iterable[str]) -> Counter[str]:
-        """Some whole fields, summed over the threads."""
+        """The sum over the threads of each of these integer fields."""
         states = self._states.copy_to_host()
         return Counter({name: int(states[:, self.image.word(struct, name)].sum()) for name in names})
 
@@ -81,7 +84,7 @@ def _require_memory(size: int) -> None:
 
 
 def _kernel_for(path: Path) -> Any:
-    if config.ENABLE_CUDASIM:  # its memory is the host's, so the CPU's code can run on an image
+    if config.ENABLE_CUDASIM:  # The simulator uses the host's memory, so the CPU's code can run on an image.
         run: Any = bind(run_thread)
         return kernel(lambda *words: run(*map(int, words)))
     from saltus.ensemble.backends.gpu.ptx import ptx
@@ -100,22 +103,17 @@ def linked(code: str) -> Any:
 
 def kernel(run: Callable[..., int]) -> Any:
     @cuda.jit
-    def launch(states: Any, offsets: Any, status: Any, work: int, worst: int) -> None:
+    def launch(states: Any, pointers: Any, status: Any, work: int, worst: int) -> None:
         number = cuda.grid(1)
         if number >= len(status) or status[number] == Status.DRAINED:
             return
-        home, local = states[number], cuda.local.array(LOCAL_WORDS, np.int64)
-        is_small = len(home) <= LOCAL_WORDS
-        words = local if is_small else home
-        for at in range(len(home) if is_small else 0):
-            local[at] = home[at]
+        stored, local = states[number], cuda.local.array(LOCAL_WORDS, np.int64)
+        is_small = len(stored) <= LOCAL_WORDS
+        words = local if is_small else stored
         address = np.int64(words.ctypes.data)
-        for at in offsets:
-            words[at] += address
+        _load(stored, words, len(stored) if is_small else 0, address, pointers, len(pointers))
         status[number] = run(address, number, work, worst)
-        for at in offsets:
-            words[at] -= address
-        for at in range(len(home) if is_small else 0):
-            home[at] = local[at]
+        if is_small:  # A larger image runs in place, and stays loaded between launches.
+            _save(local, stored, len(stored), address, pointers, len(pointers))
 
     return launch

@@ -29,7 +29,7 @@ from saltus.numerics.arithmetic import maths
 
 Capability = tuple[int, int]
 Function = Callable[..., Any]
-Field = tuple[str, str]  # the name of a path's part, or "" for the path itself; and that of a field of it
+Field = tuple[str, str]  # The names of a path's part and of its field. The part is "" for the path itself.
 
 ENTRY = "saltus_run_thread"
 
@@ -93,7 +93,7 @@ def _compiled(function: Function, capability: Capability) -> Any:
 def _declared(module: Any, field: Field) -> Any:
     kind = _context().get_value_type(_CALLED[field]).pointee
     symbol = cgutils.get_or_insert_function(module, kind, "_".join(["saltus_path", *field]))
-    symbol.attributes.add("noinline")  # or every caller would get a copy, and compiling take minutes
+    symbol.attributes.add("noinline")  # Inlining it into every caller makes compiling take minutes.
     return symbol
 
 
@@ -125,13 +125,13 @@ def _text(module: Any) -> str:
     """Arrays go to global memory: constant memory is small, and slow where threads read different places."""
     for function in module.functions:
         if not function.is_declaration and function.name != ENTRY:
-            function.linkage = "linkonce_odr"  # dropped once it has been inlined
+            function.linkage = "linkonce_odr"  # LLVM may then drop it once it has been inlined.
     return str(module).replace(f"addrspace({nvvm.ADDRSPACE_CONSTANT})", f"addrspace({nvvm.ADDRSPACE_GLOBAL})")
 
 
 @cache
 def _context() -> Any:
-    """The CUDA target, with the lowerings that replace the CPU's: the later of two is the one used."""
+    """The CUDA target, with lowerings that replace the CPU's. Of two lowerings, Numba uses the later."""
     context = cuda_target.target_context
     context.refresh()
     lowerings: list[tuple[Any, ...]] = [(lambda *_: None, prefetch, (ArrayType, types.int64))]
@@ -157,6 +157,6 @@ def _libdevice(name: str, context: Any, builder: Any, signature: Any, values: An
     kind = ir.FunctionType(_DOUBLE, [_DOUBLE] * len(values))
     callee = cgutils.get_or_insert_function(builder.module, kind, f"__nv_{extreme or name}")
     result = builder.call(callee, values)
-    if extreme:  # these pass over NaN
+    if extreme:  # libdevice's fmin and fmax ignore a NaN, but the CPU's functions return it.
         return builder.select(builder.fcmp_unordered("uno", *values), builder.fadd(*values), result)
     return result

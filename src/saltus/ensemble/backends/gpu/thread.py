@@ -10,10 +10,10 @@ _run_paths = outline(run_paths)
 
 class Thread(Struct):
     batch: Batch
-    go_on: int  # after a path fails
-    rank: Longs  # by index, like `failed`
-    failed: Flags
-    reached: Longs  # by thread: its first index that is not finished
+    go_on: int  # The thread goes on to its next path after one fails.
+    rank: Longs  # The order of the paths in the result. The first one that fails gives the error.
+    failed: Flags  # One flag for each path.
+    reached: Longs  # For each thread, the index of its first unfinished path.
 
 
 def run_thread(thread: Thread, number: int, work: int, worst: int) -> int:
