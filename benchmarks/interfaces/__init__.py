@@ -2,8 +2,10 @@
 
 import io
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 
 import saltus as sl
 from benchmarks import ours
@@ -72,6 +74,29 @@ def stepping(case, n):
     )
 
 
+def copying():
+    note = (
+        "An epidemic of two reactions, with an `Integrator` in mid-path. Each `advance` makes about one "
+        "jump. The first copy of a new `Integrator` lays its state out, and later copies reuse the layout."
+    )
+    table("Copies of a path", note, "Call", "First copy", "Later copies", "With an `advance`")
+    model = sl.parse("S + I -> 2 I, k=1e-4; I -> R, k=0.01", S=990, I=10, R=0)
+
+    def started():
+        it = sl.Integrator(model, seed=0)
+        it.advance(1)
+        return [it]
+
+    def costs(seed):
+        (it,) = started()
+        calls = lambda: it.copy(seed), lambda: it.copy(seed).advance(2)
+        later = (least(partial(timeit, call, number=STEPS)) / STEPS for call in calls)
+        return map(duration, (least(lambda new: new.copy(seed), started), *later))
+
+    row("`copy()`", *costs(None))
+    row("`copy(seed=1)`", *costs(1))
+
+
 def command(name, n, output):
     Path("model.py").write_text(f"from {__name__} import CASES\nmodel = CASES[{name!r}].build({n})", "utf-8")
     line = f"run model.py --until {SPAN} --seed 0 --workers 1 -o {output} {CASES[name].flags(n)}"
@@ -112,3 +137,4 @@ def run():
             for n in case.sizes:
                 row(name, f"{n:,} {case.unit}", *solving(case, n), *stepping(case, n), *commands(name, n))
         processes()
+    copying()

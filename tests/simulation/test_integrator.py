@@ -1,15 +1,20 @@
 import copy
+import gc
 import pickle
 import subprocess
 import sys
+from weakref import WeakValueDictionary
 
+import numba
 import numpy as np
 import pytest
 import xarray as xr
 from scipy import sparse, stats
-from support import assert_distribution
+from support import METHODS, assert_distribution
 
 import saltus as sl
+from saltus.methods import Thinning
+from saltus.thinning import TotalRateBound
 
 X, Y = sl.species(X=0, Y=0)
 k, v = sl.parameters(k=5.0), sl.variables(v=0.0)
@@ -96,6 +101,136 @@ def test_a_copy_has_the_same_future_and_its_own_state(clone):
     twin, other = clone(it), clone(it)
     other["k"] = 0
     assert at(other, 30) != at(twin, 30) == at(it, 30)
+
+
+h, u = sl.variables(h=1.0, u=1.0)
+STIFFENING = sl.ODE(u, -np.exp(sl.t) * (u**3 - X))
+
+
+def bound_from_counts(t, counts, limit):
+    return TotalRateBound(1 + counts.sum(), min(t + 1, limit))
+
+
+@pytest.mark.parametrize(
+    ("rules", "options"),
+    [
+        *(([BIRTHS["birth"], sl.Jump(X >> Y, k=1)], {"method": method}) for method in (*METHODS, "tau_leap")),
+        ([sl.Jump(0 >> X, k=sl.t, delay=4)], {}),
+        ([sl.ODE(h, -h), sl.Jump({h: h + 1.2}, rate=5 + h)], {"method": "branching"}),
+        ([BIRTHS["birth"], STIFFENING], {}),
+        ([sl.Jump(0 >> X, rate=u * u), sl.ODE(v, u), sl.Algebraic(u, u + v - 1 - X)], {}),
+        (
+            [sl.Jump(0 >> X, rate=1 + u * u), sl.ODE(u, np.cos(X) - sl.lag(u, 3) - u)],
+            {"variable_rate": "vr_frm"},
+        ),
+        ([sl.Jump(0 >> X, rate=u * u), sl.SDE(u, drift=-(u**3), diffusion=1)], {}),
+        ([sl.Jump(0 >> X, rate=1 + X / 4)], {"method": Thinning(bound_from_counts)}),
+    ],
+    ids=[*METHODS, "leaps", "delays", "offspring", "stiffening", "DAE", "DDE", "SDE", "user's bound"],
+)
+def test_a_line_of_copies_has_one_future_while_buffers_grow_and_steppers_are_linked(rules, options):
+    model = sl.Model(rules, X, Y, v, u, h)
+    plain, it = (sl.Integrator(model, seed=1, **options) for _ in range(2))
+    line = it.copy()
+    for time in range(1, 14):
+        line.copy(seed=2).advance(time)
+        line, aside = line.copy(), it.copy()
+        found = [(*at(each, time), each["u"], each["h"]) for each in (plain, it, line, aside)]
+        assert found == found[:1] * 4
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_a_copy_of_a_copy_makes_a_checkpoint(seed):
+    it = sl.Integrator(BUSY, seed=1).copy(seed=2)
+    it.advance(5)
+    twin = it.copy(seed)
+    assert at(pickle.loads(pickle.dumps(twin)), 30) == at(twin, 30) == at(it.copy(seed), 30)
+
+
+@pytest.mark.parametrize("seed", [None, 2])
+def test_a_copy_inherits_assignments_and_keeps_its_own_to_itself(seed):
+    doubled = sl.parameters(doubled=2 * k)
+    it = sl.Integrator(sl.Model(sl.Jump(0 >> X, k=k), sl.Jump(0 >> Y, k=doubled), v), seed=1)
+    before = it.copy(seed)
+    it["doubled"] = 0
+    after = it.copy(seed).copy()
+    after["k"] = 0
+    it["k"] = 7
+    assert [(each["k"], each["doubled"]) for each in (before, it, after)] == [(5, 10), (7, 0), (0, 0)]
+    fired = [[count > 0 for count in at(each, 10)[2:4]] for each in (before, it.copy(seed), after)]
+    assert fired == [[True, True], [True, False], [False, False]]
+
+
+def test_a_copy_calls_back_with_itself():
+    def cull(it):
+        called.append(it)
+        it["X"] = 0
+
+    called = []
+    it = sl.Integrator(BUSY, seed=1, callbacks=sl.Callback(cull, at=[1, 3]))
+    before = at(it, 2)
+    twin, branch = it.copy(), it.copy(seed=2)
+    assert at(twin, 3)[2] == at(branch, 3)[2] == 0 and state(it) == before
+    assert at(twin, 9) == at(it, 9) and called == [it, twin, branch, it]
+
+
+def capped(count):
+    if count > 50:
+        raise ValueError("too many")
+    return 5.0 + count % 3
+
+
+@pytest.mark.parametrize("function", [capped, numba.njit(capped)], ids=["Python", "Numba"])
+def test_an_external_function_fails_only_the_copy_in_which_it_raises(function):
+    it = sl.Integrator(sl.Model(sl.Jump(0 >> X, rate=sl.external(function, X)), Y, v), seed=1)
+    it.advance(1)
+    twin, branch = it.copy(), it.copy(seed=2)
+    with pytest.raises(sl.SimulationError, match="capped raised"):
+        branch.advance(100)
+    with pytest.raises(sl.SimulationError, match="capped raised"):
+        branch.copy(seed=3)
+    assert at(twin, 3) == at(it, 3) and it["X"] > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (BUSY, {"callbacks": sl.Callback(lambda it: None, every=1)}),
+        (sl.Model(sl.Jump(0 >> X, rate=sl.external(np.cos, X) + 2)), {}),
+        (sl.Model(sl.Jump(X >> 0, k=1), sl.Jump(0 >> X, k=1)), {"method": Thinning(bound_from_counts)}),
+    ],
+    ids=["delays and callbacks", "external function", "user's bound"],
+)
+def test_a_line_of_copies_holds_no_memory_of_its_ancestors(model, options):
+    def objects_after(generations):
+        nonlocal it
+        for seed in range(generations):
+            it = it.copy(seed)
+            it.advance(it.t + 0.1)
+            blocks[seed] = it._state._home.words
+        gc.collect()
+        return len(gc.get_objects())
+
+    it, blocks = sl.Integrator(model, seed=1, **options), WeakValueDictionary()
+    early, late = objects_after(100), objects_after(500)
+    assert list(blocks) == [499] and late - early < 500
+
+
+def test_looking_ahead_from_a_callback_changes_neither_the_output_nor_the_record():
+    foreseen = []
+
+    def look_ahead(it):
+        it.copy(seed=2).advance(300)
+        foreseen.append(at(it.copy(), 4)[2])
+
+    options = {"t_eval": [1, 3, 4], "paths": 3, "seed": 1, "record": "birth", "workers": 1}
+    found, quiet = (
+        sl.solve(BUSY, (0, 300), callbacks=sl.Callback(function, at=2), **options)
+        for function in (look_ahead, lambda it: None)
+    )
+    xr.testing.assert_equal(found, quiet)
+    assert sl.event_table(found).equals(sl.event_table(quiet))
+    assert foreseen == found.X.sel(time=4).values.tolist()
 
 
 def test_copies_with_new_seeds_are_independent():

@@ -1,8 +1,7 @@
 """One path, stepped by hand."""
 
-import copy
 import copyreg
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,13 @@ from saltus.expr.graph import Expr
 from saltus.expr.inputs import has_labels, require_plain
 from saltus.expr.points import selected_positions
 from saltus.expr.selection import OFF_EDGE
+from saltus.jit.block import copied
+from saltus.jit.layout import Node
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.dde.history import recall_now
 from saltus.kernels.driver import advance, begin
+from saltus.kernels.reseed import reseed
 from saltus.kernels.state.codes import Status, Task
 from saltus.kernels.state.path import Path
 from saltus.lowering.evaluate import Evaluator
@@ -25,7 +27,6 @@ from saltus.lowering.program import Request
 from saltus.model.model import Model
 from saltus.model.rules import Rule, base
 from saltus.model.symbols import Symbol
-from saltus.numerics.random.stream import seed_stream
 from saltus.simulation import options
 from saltus.simulation.budget import Pace
 from saltus.simulation.buffers import make_room
@@ -86,9 +87,8 @@ class Integrator:
 
     def _attach(self, plan: Plan, state: Path, path: int, callbacks: tuple[Callback, ...]) -> None:
         self._plan, self._state, self._callbacks, self.path = plan, state, callbacks, path
-        self._pace = Pace(plan.program)
         self._assigned: set[Symbol] = set()
-        self._busy, self._error = False, ""  # the error is one that came in a checkpoint
+        self._busy, self._error = False, ""  # Only a checkpoint sets `_error`.
 
     @classmethod
     def watching(cls, plan: Plan, state: Path, path: int, callbacks: tuple[Callback, ...]) -> "Integrator":
@@ -96,6 +96,10 @@ class Integrator:
         integrator = cls.__new__(cls)
         integrator._attach(plan, state, path, callbacks)
         return integrator
+
+    @cached_property
+    def _pace(self) -> Pace:
+        return Pace(self._plan.program)
 
     @property
     def t(self) -> float:
@@ -216,7 +220,7 @@ class Integrator:
             raise ModelError(
                 f"{symbol.name} follows its definition, {model.value(symbol)!r}. Assign what that reads."
             )
-        new = self._anchored().copy()  # so that a refusal changes nothing, and formulas may change
+        new = self._anchored().copy()  # A refused value must leave the path as it was.
         part = key if isinstance(key, Expr) and key.op == "take" else symbol
         self._write(new[places[symbol]], symbol, part, self[value] if isinstance(value, Expr) else value)
         if symbol not in program.constants.varying:
@@ -278,23 +282,33 @@ class Integrator:
             self.advance(self.t)
 
     def copy(self, seed: Any = None) -> "Integrator":
-        """An independent path from the present state: with the same future, or with a new seed, another."""
-        twin = copy.copy(self)
+        """A copy of the path. It has the same future, or an independent one if it is given a seed."""
+        plan = self._plan if seed is None else _with_seed(self._plan, options.seed(seed))
+        state = copied(self._state, self._shared)
+        if plan.thinning:  # The closures that call the user's functions belong to one path.
+            plan.method.link(state, plan.setup)
+        twin = self.watching(plan, state, self.path, self._callbacks)
+        twin._assigned, twin._error = set(self._assigned), self._error
         if seed is not None:
-            twin._plan = copy.copy(self._plan)
-            twin._plan.seed = options.seed(seed)
-            with np.errstate(all="ignore"):
-                bind(seed_stream)(twin._state.stream, twin.seed, self.path)
-            twin._refresh()
+            twin._reseed()
         return twin
 
+    def _reseed(self) -> None:
+        with np.errstate(all="ignore"):
+            needs_driver = bind(reseed)(self._state, self._plan.seed, self.path)
+        if needs_driver or self._error:
+            self.advance(self.t)
+
+    def _shared(self) -> list[tuple[Node, Node]]:
+        """What copies share. They get an empty output, so that they never write into a `solve`'s result."""
+        state, plan = self._state, self._plan
+        constant: list[Node] = [state.initial, plan.stops]
+        if not plan.program.request.record:
+            constant.append(state.events.log)
+        return [(state.output, plan.no_output()), *((part, part) for part in constant)]
+
     def __copy__(self) -> "Integrator":
-        plan, initial = self._plan, self._state.initial
-        # Without the output of any `solve` that is running it.
-        state = copy.deepcopy(self._state, {id(self._state.output): plan.no_output(), id(initial): initial})
-        twin = self.watching(plan, plan.linked(state), self.path, self._callbacks)
-        twin._assigned, twin._error = set(self._assigned), self._error
-        return twin
+        return self.copy()
 
     def __reduce__(self) -> Any:
         """A subclass is pickled as `checkpoint/kinds.py` says of an Integrator."""
@@ -302,6 +316,13 @@ class Integrator:
 
     def __repr__(self) -> str:
         return f"<saltus.Integrator at t={self.t:g}, after {self.n_jumps} jumps>"
+
+
+def _with_seed(plan: Plan, seed: int) -> Plan:
+    """`dataclasses.replace` does the same, but takes a large share of a copy's time."""
+    twin = object.__new__(Plan)
+    vars(twin).update(vars(plan), seed=seed)
+    return twin
 
 
 def _selected(part: Expr, whole: Axes) -> Axes:

@@ -1,0 +1,26 @@
+"""Giving a copy of a path a future of its own."""
+
+from numpy import uint64
+
+from saltus.kernels.core.cells import discard_jump
+from saltus.kernels.state.codes import Task
+from saltus.kernels.state.path import Path
+from saltus.kernels.state.tables import ALARM
+from saltus.numerics.random.stream import bits, seed_stream
+
+
+def reseed(path: Path, seed: int, number: int) -> int:
+    """Start a new stream, and discard all that was drawn ahead. Returns whether the driver must run now.
+
+    The new stream depends on the old one too, so a seed that the path has had before replays nothing.
+    The pending jump, the method's stored draws, the thresholds of integrated rates and the rest of an SDE
+    step are all drawn again, which is exact by the Markov property. Delayed jumps and events that are already
+    in the queue are part of the state, so they stay.
+    """
+    seed_stream(path.stream, seed, number ^ int(bits(path.stream) >> uint64(1)))
+    discard_jump(path)  # A lane reloads any path that has no pending jump.
+    path.restart = 1
+    if path.has_events:
+        path.events.serve(path, Task.REFRESH)
+    has_failed = path.fault != 0 or path.x[ALARM] != 0
+    return int(has_failed or path.full != 0 or min(path.due, path.expiry) <= path.t)
