@@ -117,7 +117,9 @@ def expression(model: Model, given: Any) -> Expr:
 
 def saved(model: Model, save: Any) -> tuple[tuple[str, Expr], ...]:
     if save is None:
-        save = model.saved_names()
+        if saved not in model.derived:
+            model.derived[saved] = saved(model, model.saved_names())
+        return model.derived[saved]
     if not isinstance(save, Mapping):
         items = _listed(save)
         for item in items:

@@ -27,6 +27,8 @@ class Stepping(NamedTuple):
 
     def checked(self, model: Model, precise: bool) -> "Stepping":
         options.one_of("stepper", self.stepper, STEPPERS)
+        if self.rtol is RTOL and self.atol is None and self.max_step is None:
+            return self  # checking the defaults would slow a small solve
         for name, given, least in (
             ("rtol", self.rtol, TINY if precise else LEAST_RTOL),
             ("atol", {} if self.atol is None else self.atol, TINY),

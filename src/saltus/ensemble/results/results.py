@@ -10,7 +10,7 @@ import xarray as xr
 
 from saltus.ensemble import summary
 from saltus.ensemble.blocks import Block, Blocks
-from saltus.ensemble.results.assembly import assembled
+from saltus.ensemble.results.assembly import Coordinate, aligned, assembled
 from saltus.ensemble.results.firings import firing_variables
 from saltus.ensemble.results.work import work_attrs
 from saltus.ensemble.study import PER_PATH, Outcome, Study
@@ -160,12 +160,11 @@ class Results:
 
     def dataset(self) -> xr.Dataset:
         arrays = self.arrays or self._blank()
-        variables = {
-            name: xr.Variable(self.fields[name].dims, arrays[name], fastpath=True) for name in arrays
-        }
-        # Where there is more than the fields, xarray works out the sizes.
-        sizes = None if self.firings or self.study.sweep.sizes else self.sizes
-        return assembled(variables | self.record(), self.coords(), self.attrs(), sizes)
+        fields = {name: (self.fields[name].dims, array) for name, array in arrays.items()}
+        record, coords = self.record(), self.coords()
+        dataset = aligned(fields | record, coords) if record else assembled(fields, coords)
+        dataset.attrs = self.attrs()
+        return dataset
 
     def record(self) -> dict[str, xr.Variable]:
         if not self.firings:
@@ -174,10 +173,10 @@ class Results:
         labels = {dim: pd.Index(sweep.coords[dim].values) for dim in sweep.sizes}
         return firing_variables(self.study.plan.program, np.concatenate(self.firings), labels, taken)
 
-    def coords(self) -> dict[str, Any]:
-        """A dimension's labels, or a Variable."""
+    def coords(self) -> dict[str, Coordinate]:
+        """The result's coordinates."""
         study = self.study
-        coords: dict[str, Any] = {
+        coords: dict[str, Coordinate] = {
             name: variable.values if variable.dims == (name,) else variable
             for name, variable in study.sweep.coords.items()
         }
