@@ -119,3 +119,27 @@ def test_a_buffer_that_will_outgrow_the_memory_is_announced(monkeypatch, capsys)
     sl.solve(FLOOD, (0, 1e4), max_jumps=100_000, on_error="mark")
     (line,) = capsys.readouterr().err.splitlines()
     assert "will not last" in line and "Jump 'flood'" in line
+
+
+MANY_FIRINGS = {"span": (0, 1e-6), "paths": 40, "block_size": 1, "record": True, "seed": 1, "workers": 1}
+
+
+@pytest.mark.usefixtures("_little_memory")
+def test_firings_that_outgrow_the_memory_across_blocks_leave_the_earlier_blocks():
+    with pytest.raises(sl.SimulationError, match="Memory ran out for the record of firings after") as caught:
+        sl.solve(PLAIN, **MANY_FIRINGS)
+    result = caught.value.result
+    assert 1 < np.isfinite(result.t_end).sum() < 40
+    assert len(sl.event_table(result)) == result.n_jumps.sum()
+
+
+def test_a_store_whose_firings_do_not_fit_in_memory_is_finished_later(tmp_path, monkeypatch):
+    options = MANY_FIRINGS | {"paths": 3, "store": tmp_path / "run.zarr"}
+    with monkeypatch.context() as patch:
+        patch.setattr(memory, "SMALL_OUTPUT", MB // 3)
+        patch.setattr(memory, "free_memory", lambda: 0)
+        for _ in range(2):
+            with pytest.raises(sl.SimulationError, match=r"Memory ran out .*blocks are safe"):
+                sl.solve(PLAIN, **options)
+    result = sl.solve(PLAIN, **options)
+    assert len(sl.event_table(result)) == result.n_jumps.sum() > 2000

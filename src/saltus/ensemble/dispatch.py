@@ -16,9 +16,10 @@ from saltus.ensemble.blocks import BALANCE, BLOCK_BYTES, Block, Blocks
 from saltus.ensemble.progress import progress_bar
 from saltus.ensemble.results.results import Results
 from saltus.ensemble.study import Outcome, Study
-from saltus.errors import ModelError
+from saltus.errors import ModelError, SimulationError
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL
+from saltus.simulation.memory import NoRoom
 
 AHEAD = 4  # tasks for each thread that may be started, or wait in memory, before their turn
 BUNDLE = 8  # blocks in one Dask task, where they give only sums and there are plenty
@@ -65,11 +66,21 @@ def dispatch(study: Study, blocks: Blocks, results: Results, workers: Any, progr
             outcomes = _on_threads(study, left, count, workers, running, tick)
         with closing(outcomes):  # type: ignore[type-var]
             for block, outcome in outcomes:
-                if outcome.error:
-                    results.salvage(block, outcome)
-                    outcome.error.result = results.dataset()
-                    raise outcome.error
-                results.add(block, outcome)
+                if error := _hand_over(results, block, outcome):
+                    error.result = results.dataset()
+                    raise error
+
+
+def _hand_over(results: Results, block: Block, outcome: Outcome) -> SimulationError | None:
+    """Give a block to the results. Returns the error that ends the run, if there is one."""
+    try:
+        (results.salvage if outcome.error else results.add)(block, outcome)
+    except NoRoom as shortage:
+        return outcome.error or SimulationError(
+            f"Memory ran out for the record of firings after {results.n_firings:,} of them: {shortage}. "
+            "Record fewer rules, or ask for fewer paths or a shorter span."
+        )
+    return outcome.error
 
 
 def _on_threads(

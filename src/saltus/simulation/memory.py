@@ -34,6 +34,9 @@ class NoRoom(MemoryError):
     def __init__(self, size: int) -> None:
         self.size = size
 
+    def __str__(self) -> str:
+        return f"it needs {gigabytes(self.size)} more, and {gigabytes(free_memory())} are free"
+
 
 def require_memory(size: int, what: str, remedy: str) -> None:
     """For what is known before a run."""

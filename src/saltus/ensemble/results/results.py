@@ -18,7 +18,8 @@ from saltus.expr.axes import merge, size, storable
 from saltus.jit.structs import Reals
 from saltus.kernels.state import tables
 from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
-from saltus.simulation.memory import require_memory
+from saltus.simulation.memory import require_memory, require_room
+from saltus.simulation.parts.events import TABLE_COLUMNS, TABLE_COPIES
 from saltus.simulation.plan import Plan
 from saltus.version import __version__
 
@@ -47,6 +48,7 @@ class Results:
         self.used: set[str] = set()
         self.counts: Counter[str] = Counter()
         self.firings: list[Reals] = []
+        self.n_firings = 0
         self.arrays: dict[str, Any] = {}
         self.axes = merge(expr.axes for _, expr in self.save)
         sweep, statistics = study.sweep.sizes, study.statistics
@@ -87,6 +89,9 @@ class Results:
         )
 
     def add(self, block: Block, outcome: Outcome) -> None:
+        """Take the next block. If its firings do not fit in memory, raise NoRoom and take nothing."""
+        if outcome.firings is not None:
+            self.keep(outcome.firings)
         self.times, self.used = outcome.times, self.used | outcome.used
         self.counts.update(outcome.work)
         if self.study.statistics is None:
@@ -95,8 +100,6 @@ class Results:
             self.sums = summary.merged(self.sums, outcome.arrays) if self.sums else outcome.arrays
             if block.paths.stop == len(self.study.numbers):
                 self._summarise(block)
-        if outcome.firings is not None:
-            self.keep(outcome.firings)
         self.done += 1
 
     def salvage(self, block: Block, outcome: Outcome) -> None:
@@ -149,7 +152,12 @@ class Results:
         return tuple(block.region.get(dim, slice(None)) for dim in self.fields[name].dims)
 
     def keep(self, firings: Reals) -> None:
+        """Leave room for the table that the firings become. The kernels' log did so for the first block."""
+        rows = self.n_firings + len(firings)
+        if self.firings:
+            require_room(8 * rows * (TABLE_COPIES * firings.shape[1] + TABLE_COLUMNS))
         self.firings.append(firings)
+        self.n_firings = rows
 
     def _blank(self) -> dict[str, Any]:
         sizes = self.sizes

@@ -26,6 +26,7 @@ from saltus.ensemble.study import Outcome, Study
 from saltus.errors import ModelError, SimulationError
 from saltus.extras import require
 from saltus.jit.structs import Reals
+from saltus.simulation.memory import NoRoom
 from saltus.simulation.options import LARGEST
 from saltus.version import __version__
 
@@ -212,7 +213,7 @@ class Store(Results):
         if self.study.plan.program.request.record:
             for number in range(self.blocks.size):
                 with np.load(self.work / f"firings-{number}.npz") as part:
-                    self.firings.append(part["rows"])
+                    super().keep(part["rows"])
         record = self.record()
         with TemporaryDirectory(dir=self.work) as draft:
             xr.Dataset(record).to_zarr(Path(draft, "record"), zarr_format=ZARR_FORMAT, consolidated=False)
@@ -247,13 +248,18 @@ class Store(Results):
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        vouching = " with resume=True (--resume)" if self.functions else ""
         try:
             yield
         except OSError as error:
-            vouching = " with resume=True (--resume)" if self.functions else ""
             raise SimulationError(
                 f"Cannot write to {self.folder}: {error.strerror or error}. Its blocks so far are safe. "
                 f"Put that right and make the same call again{vouching}, which goes on from them."
+            ) from error
+        except NoRoom as error:
+            raise SimulationError(
+                f"Memory ran out for the record of firings of {self.folder}: {error}. Its blocks are safe. "
+                f"Make the same call again{vouching} with more memory, or record less in a new store."
             ) from error
 
 
