@@ -1,22 +1,63 @@
+import re
+
 import numba
+import numpy as np
 import pytest
 
-from saltus.jit import cache
-from saltus.jit.native import Native
+from saltus.jit import cache, native
+from saltus.jit.native import Native, inline, outline
+from saltus.jit.structs import Reals
 from saltus.kernels.batch import run_paths
 from saltus.kernels.lanes import run_lanes
 from saltus.kernels.ssa.direct import DIRECT
 from saltus.kernels.ssa.factored import FACTORED
 
+pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+
 HOT = {"direct": DIRECT.jump, "factored": FACTORED.jump}
 HOT |= {"paths": run_paths, "lanes": run_lanes}
 
 
-@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    """Cached code cannot be inspected."""
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+
+
+def memory_management(function):
+    """The functions by which a kernel's machine code counts references, allocates or frees."""
+    code = Native(function).compiled.inspect_llvm()
+    assert function.__name__ in code
+    return set(re.findall(r"@NRT_(incref|decref|MemInfo_alloc|MemInfo_call_dtor)", code))
+
+
+def allocating(x: Reals, size: int) -> float:
+    scratch = np.empty(size)
+    for at in range(size):
+        scratch[at] = x[at]
+    return scratch[size // 2]
+
+
 @pytest.mark.parametrize("name", HOT)
-def test_hot_kernels_neither_count_references_nor_allocate(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "folder", lambda: tmp_path)  # cached code cannot be inspected
-    code = Native(HOT[name]).compiled.inspect_llvm()
-    assert HOT[name].__name__ in code
-    assert "NRT_incref" not in code
-    assert "NRT_MemInfo_alloc" not in code
+def test_hot_kernels_neither_count_references_nor_allocate(name):
+    assert not memory_management(HOT[name])
+
+
+def test_a_kernel_that_allocates_would_be_noticed(monkeypatch):
+    monkeypatch.setitem(native._OPTIONS, "_nrt", True)
+    found = memory_management(allocating)
+    assert "MemInfo_alloc" in found and found & {"decref", "MemInfo_call_dtor"}
+
+
+@pytest.mark.parametrize("mark", [None, inline, outline])
+def test_a_kernel_that_allocates_is_refused_by_the_compiler(mark):
+    def listing(size: int) -> int:
+        return len([size] * size)
+
+    def caller(size: int) -> int:
+        return listing(size)
+
+    if mark:
+        mark(listing)
+    with pytest.raises(numba.NumbaError, match="NRT required"):
+        Native(caller if mark else listing)
