@@ -77,6 +77,16 @@ class Sparse:
     keys: Longs
     values: Reals
 
+    def at(self, positions: Longs) -> Reals:
+        """The elements at these flat positions."""
+        return np.append(self.values, 0.0)[find_keys(self.keys, positions, missing=-1)]
+
+
+def find_keys(keys: Longs, wanted: Longs | int, missing: int, first: int = 0) -> Longs:
+    """The index of each wanted key among the sorted `keys`, counted from `first`; or else `missing`."""
+    index = np.searchsorted(keys, wanted)
+    return np.where(np.append(keys, -1)[index] == wanted, first + index, missing)
+
 
 def labelled(value: Any, dims: str | Sequence[str] | None, what: str) -> tuple[Any, Axes]:
     """Split a user's number, array, table or sparse matrix into a private copy and its dimensions."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from saltus.errors import ModelError
-from saltus.expr.axes import Axes, Sparse, size
+from saltus.expr.axes import Axes, Sparse, find_keys, size
 from saltus.expr.graph import Expr, as_expr, t
 from saltus.expr.points import SCALAR, Points, at_flat, every
 from saltus.expr.supports import Supports
@@ -94,8 +94,7 @@ class Layout:
         first, position = self.first(expr), points.flat(expr.axes)
         if (keys := self.pattern(expr)) is None:
             return first + position
-        stored = np.searchsorted(keys, position)
-        return np.where(np.append(keys, -1)[stored] == position, first + stored, tables.ZERO)
+        return find_keys(keys, position, tables.ZERO, first)
 
     def pattern(self, expr: Expr) -> Longs | None:
         """The flat positions that sparse data stores, as do what it defines and the counts of its jumps."""

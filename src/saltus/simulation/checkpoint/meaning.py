@@ -12,7 +12,6 @@ import numpy as np
 
 from saltus.expr.axes import Sparse
 from saltus.jit.native import bind
-from saltus.jit.structs import Reals
 from saltus.kernels.dde.history import recall_now
 from saltus.kernels.driver import begin
 from saltus.kernels.state import tables
@@ -82,20 +81,12 @@ def _set_values(plan: Plan, path: Path, stored: dict[str, Any]) -> None:
     constants, x = plan.program.constants, path.x
     for group, name, symbol in _symbols(plan):
         if name in stored[group]:
-            slots = x[constants.places[symbol]]
-            slots[:] = _spread(stored[group][name], constants.patterns.get(symbol), len(slots))
+            value, slots = stored[group][name], x[constants.places[symbol]]
+            kept = constants.patterns.get(symbol, np.arange(len(slots)))  # the elements that have slots
+            slots[:] = value.at(kept) if isinstance(value, Sparse) else np.take(value, kept)
     constants.derive(x, constants.places)
     if plan.program.moving:
         x[plan.program.moving.since] = path.t
-
-
-def _spread(value: Any, keys: Any, length: int) -> Reals:
-    """A stored value at the flat positions that this build keeps: at `keys`, or else at all."""
-    if not isinstance(value, Sparse):
-        return value if keys is None else value[keys]
-    keys = np.arange(length) if keys is None else keys
-    at = np.searchsorted(value.keys, keys)
-    return np.where(np.append(value.keys, -1)[at] == keys, np.append(value.values, 0)[at], 0.0)
 
 
 def _stand_still(program: Program, path: Path) -> None:
