@@ -5,14 +5,13 @@ import threading
 from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from saltus.codegen.source import enclosure_leaf, value_leaf
 from saltus.errors import ModelError
 from saltus.expr.graph import Call
+from saltus.jit import jitted
 from saltus.jit.native import bind
-from saltus.jit.pointers import numba_type
 from saltus.kernels.state.path import Leaf
 from saltus.kernels.state.tables import ALARM
 from saltus.lowering.derived import per_program
@@ -62,7 +61,7 @@ class External:
         self.function: Any = call.function
         self.name, self.arity = call.name, arity
         self.raised = threading.local()
-        if numba.extending.is_jitted(self.function):
+        if jitted.is_jitted(self.function):
             self._entry = _native(self.function, self.name, arity)
             self.address = self._entry.address
         else:
@@ -89,8 +88,8 @@ def _native(function: Any, name: str, arity: int) -> Any:
         scope,
     )
     try:
-        return numba.cfunc(numba_type(Leaf).sig)(scope["leaf"])
-    except numba.core.errors.NumbaError as error:
+        return jitted.entry_point(scope["leaf"], Leaf)
+    except jitted.CompileError as error:
         raise ModelError(
             f"Numba cannot compile {name} as a function of {arity} floats that returns one."
         ) from error

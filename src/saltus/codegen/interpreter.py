@@ -8,39 +8,10 @@ result. Its inputs go in the first registers, and each instruction fills the nex
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
-
-from saltus.jit.pointers import numba_type
-from saltus.jit.structs import Reals
 from saltus.lowering.graph.formulas import READS, Dialect, Formula, Step, operation
 
 COUNTS = 3
-
-
-def registers(count: int) -> Any:
-    """Room for floats. In compiled code it is on the stack."""
-    return [0.0] * count
-
-
-@infer_global(registers)
-class _Registers(AbstractTemplate):
-    prefer_literal = True  # a GPU must know the size of its stack
-
-    def generic(self, args: Any, options: Any) -> Any:
-        return numba_type(Reals)(*args)
-
-
-@lower_builtin(registers, types.IntegerLiteral)
-def _on_the_stack(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    room = cgutils.alloca_once(
-        builder, context.get_value_type(types.float64), signature.args[0].literal_value
-    )
-    return builder.bitcast(room, cgutils.voidptr_t)
 
 
 def interpreted(formulas: Mapping[int, Formula], dialect: Dialect) -> tuple[str, list[str]]:
@@ -60,7 +31,7 @@ def interpreted(formulas: Mapping[int, Formula], dialect: Dialect) -> tuple[str,
         *_loops(kinds, width, dialect),
         dialect.otherwise,
     ]
-    header = f"from saltus.codegen.interpreter import registers\n\nCODE = np.array({table}, np.int32)\n"
+    header = f"from saltus.jit.intrinsics import registers\n\nCODE = np.array({table}, np.int32)\n"
     return header, body
 
 

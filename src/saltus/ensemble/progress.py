@@ -1,43 +1,26 @@
-"""What a waiting user sees."""
+"""The progress bar of a long run."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from numba.core import event
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 PATIENCE = 1.0  # seconds before an automatic bar appears
 
 
-class _FirstUse(event.Listener):
-    """Says so, once, when a kernel is not in the cache."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not _FirstUse.said and started.data["module"].startswith("saltus.kernels.ssa"):
-            _FirstUse.said = True
-            print("saltus: compiling its kernels, once for this installation...", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-def compile_notice(progress: Any) -> Any:
-    return event.install_listener("numba:run_pass", _FirstUse()) if progress else nullcontext()
-
-
 @contextmanager
-def progress_bar(progress: Any, fraction: Callable[[], float]) -> Iterator[Callable[[], None]]:
+def progress_bar(progress: bool | str, fraction: Callable[[], float]) -> Iterator[Callable[[], None]]:
     """Yields a function to call now and then. "auto" shows a bar for a long run in a terminal or notebook."""
     if progress == "auto":
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         shown_from = time.monotonic() + PATIENCE if watched else float("inf")
     else:
         shown_from = 0 if progress else float("inf")
-    bar: Any = None
+    bar: Progress | None = None
 
     def tick() -> None:
         nonlocal bar
@@ -53,7 +36,7 @@ def progress_bar(progress: Any, fraction: Callable[[], float]) -> Iterator[Calla
             bar.stop()
 
 
-def _start_bar() -> Any:
+def _start_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress
 

@@ -1,5 +1,6 @@
 """`solve`: from a model to a Dataset."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from saltus.ensemble.backends import precision
 from saltus.ensemble.backends.block import DEVICES
 from saltus.ensemble.backends.gpu.device import check_cuda
 from saltus.ensemble.dispatch import checked_workers, cut, dispatch, is_client
-from saltus.ensemble.progress import compile_notice
 from saltus.ensemble.results.results import Results
 from saltus.ensemble.results.store import Store, stored_seed
 from saltus.ensemble.study import Study
 from saltus.ensemble.summary import Statistics
 from saltus.ensemble.sweep import Sweep
 from saltus.errors import ModelError, SimulationError
+from saltus.jit.notice import compile_notice
 from saltus.lowering.program import Request
 from saltus.model.model import Model
 from saltus.simulation import options
@@ -149,7 +150,7 @@ def solve(
     results = Results(study, blocks) if store is None else Store(study, blocks, store, resume)
     names = [name for name, _ in request.save]
     try:
-        with compile_notice(progress), precision.arithmetic(dtype):
+        with compile_notice() if progress else nullcontext(), precision.arithmetic(dtype):
             dispatch(study, blocks, results, workers, progress)
     except SimulationError as error:
         error.result = error.result and precision.stored(error.result, dtype, names)

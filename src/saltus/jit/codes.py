@@ -20,7 +20,7 @@ class Code(IntEnum, metaclass=_CodeType):
 
 @typeof_impl.register(_CodeType)
 def _type_of_enumeration(enumeration: Any, context: Any) -> Any:
-    return types.Module(enumeration)  # whose attributes are constants
+    return types.Module(enumeration)  # Numba takes a module's attributes as constants
 
 
 @typeof_impl.register(Code)

@@ -1,19 +1,27 @@
 """Functions that are lowered straight to LLVM's instructions, so that Numba has nothing to compile."""
 
+import ctypes
+import math
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import infer_global, make_concrete_template
+from numba.core.base import BaseContext
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, make_concrete_template
 from numba.extending import lower_builtin
 
-Emit = Callable[..., Any]  # (builder, *values), which builds the result
+from saltus.jit.pointers import numba_type
+from saltus.jit.structs import Reals
+
+Emit = Callable[..., ir.Value]  # given a builder and the arguments, it builds the result
+_DOUBLE = ir.DoubleType()
 
 
-def compiled_as(emit: Emit, result: Any, *arguments: Any) -> Callable[[Any], Any]:
-    """Give a Python function its compiled form, for these Numba types."""
+def compiled_as(emit: Emit, *hints: object) -> Callable[[Any], Any]:
+    """Give a Python function its compiled form. The hints are its result's type, then its arguments'."""
+    result, *arguments = (hint if isinstance(hint, types.Type) else numba_type(hint) for hint in hints)
 
     def register(function: Any) -> Any:
         template = make_concrete_template(function.__name__, function, [result(*arguments)])
@@ -27,7 +35,7 @@ def compiled_as(emit: Emit, result: Any, *arguments: Any) -> Callable[[Any], Any
 def calling(symbol: str) -> Emit:
     """A call of a pure function, whose result has the type of its arguments."""
 
-    def emit(builder: Any, *values: Any) -> Any:
+    def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
         kind = ir.FunctionType(values[0].type, [value.type for value in values])
         callee = cgutils.get_or_insert_function(builder.module, kind, symbol)
         if not symbol.startswith("llvm."):
@@ -36,3 +44,45 @@ def calling(symbol: str) -> Emit:
         return builder.call(callee, values)
 
     return emit
+
+
+def calling_c(name: str, function: Any) -> Emit:
+    """A call of a pure C function, which ctypes has loaded."""
+    # Under its own name, LLVM would find the copy that Numba was linked to, which is behind a slow wrapper.
+    binding.add_symbol(f"saltus_{name}", ctypes.cast(function, ctypes.c_void_p).value)
+    return calling(f"saltus_{name}")
+
+
+quotient = ir.IRBuilder.fdiv
+
+
+def select(builder: ir.IRBuilder, condition: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_unordered("!=", condition, _DOUBLE(0.0)), a, b)
+
+
+def previous_float(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Floats of one sign are ordered as their bits are. Both zeros count as negative."""
+    whole, positive = ir.IntType(64), builder.fcmp_ordered(">", x, _DOUBLE(0.0))
+    bits = builder.bitcast(x, whole)
+    further = builder.add(builder.or_(bits, whole(-(2**63))), whole(1))
+    moved = builder.bitcast(builder.select(positive, builder.sub(bits, whole(1)), further), _DOUBLE)
+    return builder.select(builder.fcmp_ordered(">", x, _DOUBLE(-math.inf)), moved, x)
+
+
+def registers(count: int) -> list[float]:
+    """Room for a constant number of floats. In compiled code it is on the stack."""
+    return [0.0] * count
+
+
+@infer_global(registers)
+class _Registers(AbstractTemplate):
+    prefer_literal = True  # a GPU must know the size of its stack
+
+    def generic(self, args: tuple[types.Type, ...], options: object) -> Signature:
+        return numba_type(Reals)(*args)
+
+
+@lower_builtin(registers, types.IntegerLiteral)
+def _on_the_stack(context: BaseContext, builder: ir.IRBuilder, signature: Signature, _: object) -> ir.Value:
+    room = cgutils.alloca_once(builder, _DOUBLE, signature.args[0].literal_value)
+    return builder.bitcast(room, cgutils.voidptr_t)

@@ -4,11 +4,11 @@ Numba would optimise each function and emit its machine code, and then do both a
 is half the time that compiling takes, and only an entry point's machine code is ever run.
 """
 
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, CompileResult
 
 
 class _LinkedLibrary(JITCodeLibrary):
@@ -27,6 +27,6 @@ class _LinkedLibrary(JITCodeLibrary):
 
 
 class LinkingCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
+    def compile_extra(self, function: Callable[..., object]) -> CompileResult:
         self.state.library = _LinkedLibrary(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)

@@ -16,6 +16,7 @@ from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import numba
+from numba.core.base import BaseContext
 from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -29,7 +30,8 @@ from saltus.jit.structs import Struct
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# No fast-math flag: vector and scalar code must agree bit for bit.
+# No fast-math flag is set, because vector and scalar code must agree bit for bit. Without Numba's runtime
+# (`_nrt`), no references are counted, and a kernel that allocates does not compile.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _LINKED = _OPTIONS | {"no_cfunc_wrapper": True, "pipeline_class": LinkingCompiler}
 _lock = threading.RLock()
@@ -48,8 +50,8 @@ def outline(function: Function) -> Function:
 class _Cache:
     """Keeps one function's machine code, in place of Numba's cache.
 
-    Numba's runs whatever its files hold and numbers them without a lock. It also first imports all that it
-    needs to compile, which takes half as long as starting.
+    Numba's cache would run a damaged file, and numbers its files without a lock. It also imports the whole
+    compiler before it loads anything, which slows start-up by half.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -58,13 +60,13 @@ class _Cache:
         place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
         self.name = f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+    def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
         rtsys.initialize(context)
         content = disk.read(self.name)
         return None if content is None else CompileResult._rebuild(context, *pickle.loads(content))
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
-        if not compiled.library.has_dynamic_globals:  # which are addresses in this process
+    def save_overload(self, signature: object, compiled: CompileResult) -> None:
+        if not compiled.library.has_dynamic_globals:  # such code holds addresses in this process
             disk.write(self.name, dumps(compiled._reduce()))
 
 

@@ -7,7 +7,7 @@ a function is compiled once whatever array its argument came from.
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -15,7 +15,8 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
+from numba.core.base import BaseContext
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, infer_global
 from numba.extending import (
     infer_getattr,
     lower_builtin,
@@ -28,6 +29,8 @@ from numba.extending import (
 
 from saltus.jit.structs import ELEMENTS, NUMBERS, Struct, Table, address_of
 
+Values = Sequence[ir.Value]
+
 
 class StructType(types.Type):
     def __init__(self, cls: Any) -> None:
@@ -36,7 +39,7 @@ class StructType(types.Type):
 
 
 class ArrayType(types.Type):
-    def __init__(self, element: Any) -> None:
+    def __init__(self, element: types.Type) -> None:
         self.element = element
         self.item = types.int64 if isinstance(element, types.Integer) else element
         super().__init__(f"saltus.array({element})")
@@ -46,7 +49,7 @@ register_model(StructType)(models.OpaqueModel)
 register_model(ArrayType)(models.OpaqueModel)
 
 
-def numba_type(hint: Any) -> Any:
+def numba_type(hint: Any) -> types.Type:
     """The Numba type that an annotation stands for."""
     if hint in NUMBERS:
         return from_dtype(np.dtype(NUMBERS[hint]))
@@ -65,21 +68,24 @@ def numba_type(hint: Any) -> Any:
 
 
 @cache
-def field_types(cls: Any) -> dict[str, Any]:
-    """A Struct may name one that holds it, which its module cannot import."""
+def field_types(cls: Any) -> dict[str, types.Type]:
+    """Each field's Numba type. A field may name a Struct that its module cannot import without a cycle."""
     structs = {each.__name__: each for each in Struct.__subclasses__()}
     hints = get_type_hints(cls, structs | vars(sys.modules[cls.__module__]))
     return {name: numba_type(hints[name]) for name in cls.fields}
 
 
-def tagged(builder: Any, access: Any, name: str) -> Any:
+def tagged(builder: ir.IRBuilder, access: ir.Instruction, name: str) -> ir.Instruction:
+    """Tell LLVM that a load or store cannot overlap any that is tagged with another name."""
     module, zero = builder.module, ir.IntType(64)(0)
     kind = module.add_metadata([name, module.add_metadata(["saltus"]), zero])
     access.set_metadata("tbaa", module.add_metadata([kind, kind, zero]))
     return access
 
 
-def _address(context: Any, builder: Any, pointer: Any, kind: Any, index: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, pointer: ir.Value, kind: types.Type, index: ir.Value | int
+) -> ir.Value:
     return cgutils.gep_inbounds(
         builder, builder.bitcast(pointer, context.get_value_type(kind).as_pointer()), index
     )
@@ -89,12 +95,14 @@ def _address(context: Any, builder: Any, pointer: Any, kind: Any, index: Any) ->
 class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
+    def generic_resolve(self, struct: StructType, name: str) -> types.Type | None:
         return field_types(struct.cls).get(name)
 
 
 @lower_getattr_generic(StructType)
-def _load_field(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
+def _load_field(
+    context: BaseContext, builder: ir.IRBuilder, struct: StructType, pointer: ir.Value, name: str
+) -> ir.Value:
     kind, word = field_types(struct.cls)[name], list(struct.cls.fields).index(name)
     value = tagged(builder, builder.load(_address(context, builder, pointer, kind, word)), f"{struct}.{name}")
     if issubclass(struct.cls, Table) or not isinstance(kind, types.Number):  # only Python sets these
@@ -103,7 +111,9 @@ def _load_field(context: Any, builder: Any, struct: StructType, pointer: Any, na
 
 
 @lower_setattr_generic(StructType)
-def _store_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+def _store_field(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values, name: str
+) -> None:
     struct = signature.args[0]
     kind, word = field_types(struct.cls)[name], list(struct.cls.fields).index(name)
     value = context.cast(builder, arguments[1], signature.args[1], kind)
@@ -117,7 +127,7 @@ def _store_field(context: Any, builder: Any, signature: Any, arguments: Any, nam
 @infer_global(operator.getitem)
 @infer_global(operator.setitem)
 class _Items(AbstractTemplate):
-    def generic(self, args: Any, options: Any) -> Any:
+    def generic(self, args: tuple[types.Type, ...], options: object) -> Signature | None:
         array, index, *value = args
         if not (isinstance(array, ArrayType) and isinstance(index, types.Integer)):
             return None
@@ -125,7 +135,9 @@ class _Items(AbstractTemplate):
 
 
 @lower_builtin(operator.getitem, ArrayType, types.int64)
-def _load_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _load_item(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+) -> ir.Value:
     array, (pointer, index) = signature.args[0], arguments
     value = tagged(
         builder, builder.load(_address(context, builder, pointer, array.element, index)), array.name
@@ -134,7 +146,7 @@ def _load_item(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 
 
 @lower_builtin(operator.setitem, ArrayType, types.int64, types.Any)
-def _store_item(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _store_item(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values) -> None:
     array, (pointer, index, value) = signature.args[0], arguments
     tagged(
         builder, builder.store(value, _address(context, builder, pointer, array.element, index)), array.name
@@ -146,18 +158,18 @@ def prefetch(array: Any, index: int) -> None:
 
 
 @type_callable(prefetch)
-def _prefetch_type(context: Any) -> Any:
+def _prefetch_type(context: object) -> Callable[[types.Type, types.Type], types.Type | None]:
     return lambda array, index: types.void if index == types.int64 else None
 
 
 @lower_builtin(prefetch, ArrayType, types.int64)
-def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _prefetch(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values) -> None:
     (pointer, index), word = arguments, ir.IntType(32)
     address = builder.bitcast(
         _address(context, builder, pointer, signature.args[0].element, index), cgutils.voidptr_t
     )
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-    # To be read, into the nearest cache, as data.
+    # The three constants ask for a read, into the nearest cache, of data rather than code.
     builder.call(
         cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
         [address, word(0), word(3), word(1)],

@@ -8,7 +8,7 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals, Struct, Table
 
-MAX_ITERATIONS = 400  # of a root search: more than bisection needs in any precision in use
+MAX_ITERATIONS = 400  # of a root search; bisection needs fewer in any precision in use
 
 
 class Basis(Table):
@@ -23,8 +23,8 @@ class Series(Struct):
 
     basis: Basis
     samples: Reals
-    terms: Reals  # these two have room for `size + 2`
-    integral: Reals
+    terms: Reals  # has room for `size + 2` coefficients
+    integral: Reals  # has room for `size + 2` coefficients
 
 
 def basis(size: int) -> Basis:
@@ -45,7 +45,7 @@ def series(size: int) -> Series:
 
 @inline
 def interpolate(series: Series) -> None:
-    """From the samples to the terms."""
+    """Compute the Chebyshev coefficients, `terms`, from the samples."""
     size = series.basis.size
     for k in range(size):
         term = 0.0
@@ -56,14 +56,14 @@ def interpolate(series: Series) -> None:
 
 @inline
 def level(series: Series, value: float) -> None:
-    """Make the terms a constant."""
+    """Make the series a constant function."""
     for k in range(series.basis.size):
         series.terms[k] = 0.0 if k else value
 
 
 @outline
 def integrate(series: Series) -> float:
-    """From the terms to the integral. Returns the function's mean."""
+    """Compute the coefficients of the integral from `terms`. Returns the function's mean."""
     terms, integral, mean = series.terms, series.integral, 0.0
     integral[0] = 0.0
     for k in range(1, series.basis.size + 1):

@@ -4,7 +4,7 @@ Rows are eliminated one at a time, in an order and with a fill that were found b
 Computer Solution of Large Sparse Positive Definite Systems, 1981), so the cost is the arithmetic alone.
 Pivots are exchanged only within a *group* of columns that have one pattern.
 
-A *number* is an octet: SYSTEMS real parts and then SYSTEMS imaginary parts.
+Each entry is an octet that holds its value in all the systems: SYSTEMS real parts, then the imaginary parts.
 """
 
 import numpy as np
@@ -33,19 +33,19 @@ REGULAR = -1
 
 class Pattern(Table):
     size: int
-    row: Indices  # where each equation comes in the order of elimination,
-    column: Indices  # and at first, each unknown
-    entries: Lists  # the unknowns of each row, in that order. One may be listed twice.
+    row: Indices  # each equation's position in the order of elimination
+    column: Indices  # each unknown's position, before any pivots are exchanged
+    entries: Lists  # the unknowns in each row, in the order of elimination; one may be listed twice
     filled: Lists  # the columns of each row of L + U, in increasing order
-    diagonal: Indices  # where in `filled` each row has it
-    group_end: Indices
+    diagonal: Indices  # the position in `filled` of each row's diagonal entry
+    group_end: Indices  # for each row, the first row after its group
 
 
 class Factors(Struct):
     pattern: Pattern
-    column: Indices  # of each unknown
-    values: Reals  # a number beside each of `filled`. See `factor`.
-    work: Reals  # a number for each row
+    column: Indices  # each unknown's position, after the exchanges so far
+    values: Reals  # an octet for each item of `pattern.filled`, as `factor` describes
+    work: Reals  # an octet for each row
 
 
 def factors(pattern: Pattern) -> Factors:
@@ -61,7 +61,7 @@ def forget_pivots(lu: Factors) -> None:
 
 @inline
 def _add_product(a: Octet, b: Octet, c: Octet) -> Octet:
-    """a · b + c, on numbers."""
+    """a · b + c, in complex arithmetic."""
     return fma(backs(a, a), back_and_front(-b, b), fma(fronts(a, a), b, c))
 
 
@@ -74,10 +74,10 @@ def _reciprocal(a: Octet) -> Octet:
 
 @outline
 def factor(lu: Factors, entries: Reals, diagonal: Reals, shifts: Reals) -> int:
-    """Factor shifts · diagonal − entries, where `shifts` is a number and `diagonal` is by row.
+    """Factor shifts · diagonal − entries, where `shifts` is one octet and `diagonal` has a float a row.
 
     The result is L·D·U, where L and U have unit diagonals. `values` holds 1 / D, and -L and -U beside it.
-    Pivots are judged in the first system, which must be real. Returns REGULAR, or a row that has none.
+    Pivots are judged in the first system, which must be real. Returns REGULAR, or a row with no pivot.
     """
     pattern, work, values = lu.pattern, lu.work, lu.values
     row, exchanged, singular = 0, -1, REGULAR
@@ -143,7 +143,7 @@ def solve(lu: Factors) -> None:
 
 @inline
 def _reduced(lu: Factors, rest: Octet, first: int, diagonal: int, direction: int) -> Octet:
-    """Entries are taken towards the diagonal, so that the row that was solved last is waited for last."""
+    """Subtract a row's known terms. The latest solved comes last, so the processor waits least for it."""
     for at in range(first, diagonal, direction):
         rest = _add_product(load(lu.values, at), load(lu.work, lu.pattern.filled.items[at]), rest)
     return rest

@@ -2,8 +2,8 @@
 
 A ball is a complex disc with a real centre. A result is centred on the primitive's value at its arguments'
 centres, and holds its analytic continuation over their discs. Where there may be none (a pole, a branch
-cut, or a switch that the discs' real diameters leave undecided), the radius is infinite or NaN. Points give
-points. Rounding is ignored, because a radius matters only once it is many times the error that it bounds.
+cut, or a switch that the discs' real diameters leave undecided), the radius is infinite or NaN. Radii of 0
+give a radius of 0. Rounding is ignored, because a radius matters only once it far exceeds the rounding error.
 
 Each function costs a few evaluations of its primitive. Reference: Gargantini and Henrici, Circular
 arithmetic and the determination of polynomial zeros, Numer. Math. 18:305 (1972).
@@ -13,7 +13,6 @@ from collections.abc import Callable
 from math import inf, pi
 from math import log as _log
 from math import sqrt as _sqrt
-from typing import Any
 
 from saltus.jit.native import inline, outline, specialised
 from saltus.jit.structs import Reals
@@ -241,7 +240,7 @@ def _decided(values: intervals.Interval) -> Ball:
     return values[0], m.where(values[0] == values[1], 0.0, inf)
 
 
-def _stepwise(enclosure: Any, name: str) -> Unary:
+def _stepwise(enclosure: intervals.Unary, name: str) -> Unary:
     def ball(a: Ball) -> Ball:
         return _decided(enclosure(_diameter(a)))
 
@@ -249,7 +248,7 @@ def _stepwise(enclosure: Any, name: str) -> Unary:
     return inline(ball)
 
 
-def _stepwise_pair(enclosure: Any, name: str) -> Binary:
+def _stepwise_pair(enclosure: intervals.Binary, name: str) -> Binary:
     def ball(a: Ball, b: Ball) -> Ball:
         return _decided(enclosure(_diameter(a), _diameter(b)))
 

@@ -2,10 +2,10 @@
 
 A result contains what the floating-point code of the primitive gives for any arguments in the closed
 intervals. Rounding is monotone, so IEEE operations need no outward rounding; the C library's functions are
-widened by `SLACK`. Points give points. As in `maths.minimum`, -0 lies below 0, so 1 / (0, 1) is (1, inf)
-and 1 / (-1, 0) is unbounded on both sides.
+widened by `SLACK`. Intervals of no width give a result of no width. As in `maths.minimum`, -0 lies below 0,
+so 1 / (0, 1) is (1, inf) and 1 / (-1, 0) is unbounded on both sides.
 
-Both ends are NaN if the value may be NaN, and one end never is alone. NaN spreads to every result, except
+If the value may be NaN, both ends are NaN; otherwise neither is. NaN spreads to every result, except
 from an argument that `where` or `heaviside` cannot take, from one side of an "and" or "or" that the other
 side decides, and into `is_true`.
 

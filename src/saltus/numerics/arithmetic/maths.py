@@ -11,10 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
 
-from saltus.jit.intrinsics import Emit, calling, compiled_as
+from saltus.jit import intrinsics
+from saltus.jit.intrinsics import Emit, calling, calling_c, compiled_as
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals
 
@@ -24,70 +23,54 @@ MAX_CHOSEN = 1000  # bounds the loop in `choose`
 HALF_LIFE = math.log(2.0)  # beyond this exponent, exp - 1 is as accurate as expm1
 TANH_NEAR_ZERO = 0.25
 NAN = math.nan
-UNDECIDED = -1.0123456789012345e308  # marks an output that is NaN because a condition is; no other is this
+UNDECIDED = -1.0123456789012345e308  # marks an output that a NaN in a condition left undefined
 
 EXTERNAL: dict[Scalar, int] = {}  # the arity of each function that a back end must supply, by its C name
 
 _LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
-_DOUBLE = ir.DoubleType()
 
 
 def _lowered(name: str, python: Callable[..., Any], emit: Emit, arity: int) -> Scalar:
-    """A function of floats that is `python` uncompiled, and what `emit(builder, *values)` builds compiled."""
+    """A function of floats. Uncompiled it calls `python`; compiled it is the code that `emit` builds."""
 
     def function(*arguments: float) -> float:
         for number in arguments:
-            if hasattr(number, "apply"):  # see `multiprecision.py`
+            if hasattr(number, "apply"):  # a `multiprecision.Precise` number
                 return number.apply(name, *arguments)
         return np.float64(python(*arguments))  # unlike a Python float, it may be divided by zero
 
     function.__name__ = function.__qualname__ = name
-    return compiled_as(emit, types.float64, *[types.float64] * arity)(function)
+    return compiled_as(emit, float, *[float] * arity)(function)
 
 
-def _external(name: str, python: Callable[..., Any], symbol: str, arity: int) -> Scalar:
-    function = _lowered(name, python, calling(symbol), arity)
+def _external(name: str, python: Callable[..., Any], emit: Emit, arity: int) -> Scalar:
+    function = _lowered(name, python, emit, arity)
     EXTERNAL[function] = arity
     return function
 
 
-def _in_c(symbol: str, arity: int) -> Any:
+def _in_c(symbol: str, arity: int) -> Scalar:
     return ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_double] * arity)((symbol, _LIBRARY))
 
 
 def _library(symbol: str, arity: int = 1) -> Scalar:
     """A function of the C library."""
     function = _in_c(symbol, arity)
-    # Under its own name, LLVM would find the copy that Numba was linked to, which is behind a slow wrapper.
-    binding.add_symbol(f"saltus_{symbol}", ctypes.cast(function, ctypes.c_void_p).value)
-    return _external(symbol, function, f"saltus_{symbol}", arity)
+    return _external(symbol, function, calling_c(symbol, function), arity)
 
 
 def _instruction(name: str, python: Callable[..., Any], arity: int = 1) -> Scalar:
     """An operation whose result IEEE 754 fixes, and which LLVM may therefore vectorise."""
-    return _external(name, python, f"llvm.{name}.f64", arity)
+    return _external(name, python, calling(f"llvm.{name}.f64"), arity)
 
 
 def _minimum(a: float, b: float) -> float:
     return a if a < b or a != a or (a == b and np.signbit(a)) else b
 
 
-def _select(builder: Any, condition: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_unordered("!=", condition, _DOUBLE(0.0)), a, b)
-
-
-def _previous_float(builder: Any, x: Any) -> Any:
-    """Floats of one sign are ordered as their bits are. Both zeros count as negative."""
-    whole, positive = ir.IntType(64), builder.fcmp_ordered(">", x, _DOUBLE(0.0))
-    bits = builder.bitcast(x, whole)
-    further = builder.add(builder.or_(bits, whole(-(2**63))), whole(1))
-    moved = builder.bitcast(builder.select(positive, builder.sub(bits, whole(1)), further), _DOUBLE)
-    return builder.select(builder.fcmp_ordered(">", x, _DOUBLE(-math.inf)), moved, x)
-
-
-before = _lowered("before", lambda x: np.nextafter(x, -np.inf), _previous_float, 1)
-divide = _lowered("divide", np.divide, ir.IRBuilder.fdiv, 2)
-where = _lowered("where", lambda condition, a, b: a if condition else b, _select, 3)
+before = _lowered("before", lambda x: np.nextafter(x, -np.inf), intrinsics.previous_float, 1)
+divide = _lowered("divide", np.divide, intrinsics.quotient, 2)
+where = _lowered("where", lambda condition, a, b: a if condition else b, intrinsics.select, 3)
 
 minimum = _instruction("minimum", _minimum, 2)  # propagates NaN, and takes -0 to be less than 0
 maximum = _instruction("maximum", lambda a, b: -_minimum(-a, -b), 2)
@@ -140,7 +123,7 @@ def tanh(x: float) -> float:
 
 @inline
 def cosh(x: float) -> float:
-    """Likewise, until the exponential would overflow."""
+    """One exponential gives it sooner than the library does, until that exponential would overflow."""
     half = 0.5 * exp(absolute(x))
     return half + 0.25 / half if half < math.inf else _cosh(x)
 
@@ -212,7 +195,10 @@ def relax_weights(b: float, dt: float) -> tuple[float, float]:
 
 @inline
 def is_unmoved(x0: float, a: float, b: float, dt: float) -> bool:
-    """Where `relax` is x0, though its terms may be infinite or cancel: at once, or at an unstable rest."""
+    """Whether `relax` is exactly x0, because no time has passed or x0 is an unstable equilibrium.
+
+    In these cases its terms may be infinite, or cancel.
+    """
     return (dt == 0.0) | ((b < 0.0) & (a - b * x0 == 0.0))
 
 
@@ -221,7 +207,7 @@ def relax(x0: float, a: float, b: float, dt: float) -> float:
     """The solution of x' = a - b x, a time `dt` after it was `x0`."""
     decay, gain = relax_weights(b, dt)
     value = where(is_unmoved(x0, a, b, dt), x0, x0 * decay + a * gain)
-    return value + 0.0  # never -0, which spares its enclosure a case
+    return value + 0.0  # turns -0 into 0, so that `intervals.relax` need not allow for it
 
 
 @outline
@@ -248,7 +234,7 @@ def interp_previous(x: Reals, table: int, v: float) -> float:
 
 @outline
 def interp_linear(x: Reals, table: int, v: float) -> float:
-    """The broken line through a table, constant beyond its ends."""
+    """The piecewise linear function through a table, constant beyond its ends."""
     n, knot = int(x[table]), knot_before(x, table, v)
     left = x[knot + n]
     if (v <= x[knot]) | (knot == table + n):

@@ -19,11 +19,11 @@ _TINIEST = mpf(2) ** -1074  # the neighbour of 0, as for floats
 _HUGE = 1e15  # an exponent beyond which mpmath would take too long
 
 
-def _divide(a: Any, b: Any) -> Any:
+def _divide(a: mpf, b: mpf) -> mpf:
     return a / b if b else a * mp.inf
 
 
-def _nextafter(a: Any, toward: Any) -> Any:
+def _nextafter(a: mpf, toward: mpf) -> mpf:
     if mp.isinf(a):
         return mpf(np.nextafter(float(a), float(toward)))
     if abs(a) <= _TINIEST * 2**mp.prec:
@@ -33,15 +33,15 @@ def _nextafter(a: Any, toward: Any) -> Any:
     )
 
 
-def _whole(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _whole(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
     return lambda a: function(a) if mp.isfinite(a) else a
 
 
-def _bounded(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _bounded(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
     return lambda a: function(a * mp.inf if abs(a) > _HUGE else a)
 
 
-def _extreme(choose: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+def _extreme(choose: Callable[[mpf, mpf], mpf]) -> Callable[[mpf, mpf], mpf]:
     return lambda a, b: mp.nan if mp.isnan(a) or mp.isnan(b) else choose(a, b)
 
 
@@ -55,7 +55,7 @@ _COMPARISONS = {
     "not_equal": "ne",
 }
 _ARITHMETIC = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv", "power": "pow"}
-# By the names of NumPy and of the C library. Any other is mpmath's function of that name.
+# The keys are NumPy's and the C library's names. A name that is not here means mpmath's function.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, short) for name, short in (_COMPARISONS | _ARITHMETIC).items()},
     **{name: _bounded(getattr(mpmath, name)) for name in ("exp", "expm1", "sinh", "cosh", "tanh")},
@@ -98,8 +98,8 @@ class Precise:
     """A real number in mpmath's working precision."""
 
     __slots__ = ("value",)
-    value: Any
-    apply = staticmethod(_apply)  # by which `maths` hands its functions over
+    value: mpf
+    apply = staticmethod(_apply)  # the functions of `maths` call this when given a Precise number
 
     def __init__(self, value: Any) -> None:
         if isinstance(value, Precise):

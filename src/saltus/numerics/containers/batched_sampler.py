@@ -1,10 +1,11 @@
-"""Picks among changing weights, dealt a round at a time: O(log n) each.
+"""Sampling from changing weights, a round of picks at a time: O(log n) each.
 
 One search of a tree is a chain of dependent loads, but searches side by side keep the processor and the
-memory busy. So the tree is frozen for a round, and the round's picks are dealt from it at once. A pick is
-a uniform point, a leaf and a height, under the frozen weights or under the surplus that has been added to
-them since. The caller rejects a point that is above its leaf's present weight, and the others are uniform
-under the present weights. Rounds shorten where the weights change quickly.
+memory busy. So the tree is frozen for a round, and all the round's picks are drawn from it at once.
+
+A pick is a leaf and a height. It is uniform under the frozen weights plus the surplus, which is what leaves
+have gained since the round began. The caller rejects a height above its leaf's present weight, so accepted
+picks follow the present weights. Rounds shorten when the weights change quickly.
 """
 
 import numpy as np
@@ -15,28 +16,28 @@ from saltus.numerics.containers.sum_tree import ROOT, Tree, descend, empty, set_
 from saltus.numerics.random.stream import Stream, uniform
 
 LONGEST_ROUND = 32
-TURNS_PER_MISS = 8  # below which rounds shorten
+TURNS_PER_MISS = 8  # rounds shorten if more than one pick in this many falls in the surplus
 FROZEN = -1
 
 
 class Urn(Struct):
     tree: Tree
     size: int
-    weights: Longs  # of the leaves that have changed in this round; FROZEN for the others
+    weights: Longs  # each leaf's present weight if it has changed in this round, or else FROZEN
     changed: Indices
     n_changed: int
     surplus: int
     turn: int
     turns: int
-    misses: int  # turns of this round for which the frozen weights did not serve
-    # By turn.
+    misses: int  # picks of this round that fell in the surplus
+    # The picks that were drawn for this round, one for each turn.
     leaves: Longs
     positions: Longs
     heights: Reals
 
 
 def urn(size: int) -> Urn:
-    """It must be cleared before use."""
+    """A sampler of `size` weights, which must be cleared before use."""
     leaves, positions = np.zeros((2, LONGEST_ROUND), np.int64)
     return Urn(
         tree=tree(size),
@@ -96,7 +97,7 @@ def deal(urn: Urn, stream: Stream) -> None:
 
 @inline
 def pick(urn: Urn, target: float) -> tuple[int, float]:
-    """Take a turn, given a target that is uniform up to the frozen total plus the surplus."""
+    """The next leaf and height, given a target that is uniform up to the frozen total plus the surplus."""
     turn, at, position = urn.turn, 0, int(target)
     urn.turn += 1
     if position >= urn.surplus:

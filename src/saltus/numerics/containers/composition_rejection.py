@@ -1,10 +1,11 @@
 """Composition-rejection (Slepoy et al., J. Chem. Phys. 128:205101, 2008): O(1) to change or pick a weight.
 
-A group holds the weights of one binary exponent, and every exponent has one. Each member is proposed at its
-group's ceiling, and accepted by its mantissa, so a group is known by a whole count, which cannot drift.
+There is a group for each binary exponent, and its ceiling is the power of two above its weights. A member is
+proposed in proportion to that ceiling, and accepted with probability weight / ceiling. A group's total is
+therefore a whole count times its ceiling, which cannot drift.
 
-Each group is a stretch of one array. A full one moves to the free end and doubles, and when that end is used
-up all are packed again. Both are paid for by the insertions that led to them.
+All groups are slices of one array. A full group moves to the array's free end and doubles. When that end is
+used up, all the groups are packed again. Both steps cost O(1) an insertion, amortised.
 """
 
 import math
@@ -18,26 +19,26 @@ from saltus.numerics.containers.running_sum import Total, add, drifted, reset
 from saltus.numerics.random.stream import Stream, exponential, uniform
 
 NO_GROUP = 0  # for a weight of zero
-OFFSET = 1074  # from an exponent to its group, which is 1 for the least float
+OFFSET = 1074  # added to an exponent to give its group, so that the least float is in group 1
 N_GROUPS = OFFSET + 1024
 CEILINGS = np.append(0.0, np.ldexp(1.0, np.arange(1, N_GROUPS) - OFFSET))
-SPARE = 4  # places that a stretch gains besides doubling
+SPARE = 4  # places that a full group gains besides doubling
 
 
 class Groups(Struct):
     size: int
-    weights: Reals  # by item
-    group: Indices
-    rank: Indices  # within its group
-    count: Indices  # by group
-    first: Longs
-    room: Indices
+    weights: Reals  # each item's weight
+    group: Indices  # each item's group
+    rank: Indices  # each item's position within its group
+    count: Indices  # the number of members of each group
+    first: Longs  # where each group starts in `members`
+    room: Indices  # the capacity of each group
     members: Indices
-    used: int  # of `members`,
-    length: int  # and how many it has
-    top: int  # no member is in a group above this,
-    bottom: int  # or below this
-    total: Total  # of the members' ceilings
+    used: int  # where the free end of `members` begins
+    length: int  # the length of `members`
+    top: int  # every group above this is empty
+    bottom: int  # every group below this is empty
+    total: Total  # the sum of the members' ceilings
 
 
 def groups(size: int) -> Groups:

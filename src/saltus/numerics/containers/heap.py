@@ -7,14 +7,14 @@ from saltus.jit.structs import Indices, Longs, Reals, Struct
 
 
 class Heap(Struct):
-    """`items[0]` has the least key, `keys[0]`. Equal keys go by `tie`, then by `rank`."""
+    """`items[0]` has the least key, `keys[0]`. Equal keys are ordered by `tie`, then by `rank`."""
 
     size: int
-    keys: Reals  # by place
-    items: Indices
-    place: Indices  # by item
-    tie: Reals
-    rank: Longs
+    keys: Reals  # the key at each place in the heap
+    items: Indices  # the item at each place
+    place: Indices  # each item's place
+    tie: Reals  # each item's first tie-breaker
+    rank: Longs  # each item's second tie-breaker
 
     def grow(self, size: int) -> "Heap":
         """Add idle items."""

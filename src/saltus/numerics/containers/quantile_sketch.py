@@ -25,7 +25,7 @@ class Tallies(Struct):
 
 @inline
 def _rank(bits: int) -> int:
-    """Orders as the float does."""
+    """A whole number that sorts as the float with these bits does."""
     return bits ^ ((bits >> 63) & MAGNITUDE)
 
 
@@ -39,7 +39,7 @@ def _append(out: Tallies, first: int, end: int, shift: int, bits: int, count: in
 
 
 def merge_tallies(a: Tallies, b: Tallies, out: Tallies) -> None:
-    """`out` has room for the entries of both. Theirs may repeat."""
+    """Merge `a` and `b`, which may repeat values, into `out`, which has room for the entries of both."""
     for tally in range(out.size):
         first = end = out.start[tally]
         i, i_end, j, j_end = a.start[tally], a.start[tally + 1], b.start[tally], b.start[tally + 1]

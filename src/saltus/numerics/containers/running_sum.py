@@ -1,4 +1,4 @@
-"""A running total that carries a bound on its own rounding, so that it is added up afresh in time."""
+"""A running total that carries a bound on its own rounding, and so knows when to be summed afresh."""
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Struct
@@ -25,5 +25,5 @@ def add(total: Total, change: float) -> None:
 
 @inline
 def drifted(total: Total) -> bool:
-    """True of any total whose terms have all gone back to zero, so that it ends at exactly zero."""
+    """Whether rounding may matter. It does once all terms are back at 0, so the total becomes exactly 0."""
     return total.error > DRIFT_ALLOWED * total.value

@@ -11,7 +11,7 @@ from saltus.jit.structs import Longs, Struct
 
 SHIFT = 2
 FANOUT = 1 << SHIFT
-ROOT = -1  # its weight is the total
+ROOT = -1  # the root is not in `nodes`; its weight is `Tree.total`
 
 
 class Tree(Struct):
@@ -48,7 +48,7 @@ def set_weight(tree: Tree, leaf: int, weight: int) -> None:
 
 @inline
 def descend(tree: Tree, node: int, position: int) -> tuple[int, int]:
-    """The child of a node that holds a position, and how far into it that is. Nothing branches.
+    """The child of a node that holds a position, and how far into it that is, without branching.
 
     From the ROOT and a position below the total, `depth` descents lead to a leaf.
     """

@@ -16,7 +16,7 @@ from saltus.numerics.random.normal import standard_normal
 from saltus.numerics.random.stream import Stream
 from saltus.numerics.random.truncation import between
 
-# Shapes of density, as `truncation.LogRatio`s.
+# Ratios of densities, as `truncation.LogRatio`s.
 
 
 @inline

@@ -169,7 +169,7 @@ def integers_between(stream: Stream, low: float, high: float, first: float, end:
 
 @inline
 def _fold(good: float, bad: float, sample: float) -> tuple[tuple[float, float, float], float, float, float]:
-    """The urn that counts the rarer colour in the smaller part, and its mode, which is then precise.
+    """An equivalent urn, which counts the rarer colour in the smaller part, and that count's mode.
 
     The good ones sampled are origin + sign × that count.
     """

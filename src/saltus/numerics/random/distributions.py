@@ -20,8 +20,8 @@ from saltus.numerics.random.stream import Stream, uniform
 Entry = Callable[[int, Reals, Indices, int, Stream], float]
 Sampler = Callable[..., float]
 
-_TRIES = 8  # plain draws, which are far cheaper than one made for the range
-_SUM_TOLERANCE = 2.0**-26  # NumPy's
+_TRIES = 8  # untruncated draws to try first, since they are far cheaper than a truncated one
+_SUM_TOLERANCE = 2.0**-26  # how far probabilities may sum from 1, as in NumPy
 
 
 class Distribution(NamedTuple):
@@ -56,7 +56,7 @@ def _distribution(
         if not (low < high or (whole and low == high < inf)):
             return nan
         value = sample_between(stream, low, high, *arguments)
-        return minimum(maximum(value, low), high)  # a change of coordinate rounds
+        return minimum(maximum(value, low), high)  # rounding may have taken it outside the bounds
 
     defaults = {each.name: None if each.default is each.empty else each.default for each in parameters}
     return Distribution(specialised(entry, sample), defaults)

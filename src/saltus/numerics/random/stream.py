@@ -13,7 +13,7 @@ from saltus.jit.structs import Struct
 from saltus.numerics.random.ziggurat import LAYER_MASK, layers
 
 ONE = uint64(1)
-SPARE_BITS = uint64(11)  # of a draw, once 53 have gone to make a float
+SPARE_BITS = uint64(11)  # the bits of a draw that are left once 53 have made a float
 RESOLUTION = 2.0**-53
 
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
