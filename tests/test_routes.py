@@ -107,7 +107,7 @@ def noisy(drift, diffusion, jump):
         "moves": sl.SDE(x, drift=drift(x), diffusion=diffusion(x)),
         "tick": sl.Jump({x: jump(x, sl.random.uniform(0.5, 1.5)), n: n + 1}, rate=pace + 0.1 * n),
     }
-    return Core(rules, x, lambda ds, worker: worker.paths[0].noise.leaping, causes=())
+    return Core(rules, x, lambda ds, worker: worker.paths[0].sde.leaping, causes=())
 
 
 CORES = {
@@ -134,7 +134,7 @@ CORES = {
     "stiff": kicked(
         lambda x: x * (1 - x),
         logistic,
-        lambda ds, worker: worker.paths[0].motion.stepper.supply == Supply.READY,
+        lambda ds, worker: worker.paths[0].ode.stepper.supply == Supply.READY,
         follower,
     ),
     "brownian": noisy(lambda x: pace, lambda x: size, lambda x, mark: x - mark),

@@ -81,4 +81,5 @@ def test_work_survives_a_file_and_an_interrupted_store(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         sl.solve(HYBRID, (0, 5), store=tmp_path / "run.zarr", **options)
     fuse.unlink()
-    assert sl.solve(HYBRID, (0, 5), store=tmp_path / "run.zarr", **options).attrs.items() >= ds.attrs.items()
+    resumed = sl.solve(HYBRID, (0, 5), store=tmp_path / "run.zarr", resume=True, **options)
+    assert resumed.attrs.items() >= ds.attrs.items()
