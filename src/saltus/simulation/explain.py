@@ -89,7 +89,7 @@ def _methods(model: Model, program: Program, initial: Reals | None) -> Iterator[
     if program.diffusions.size:
         obstacle = obstacle_to_leaps(program, method.foresees_jump)
         yield "noise: " + ("steps, bridged on demand" if obstacle else "one exact step from jump to jump")
-        yield f"  because: {obstacle or 'nothing watches the motion, and every jump assigns it'}"
+        yield f"  because: {obstacle or 'nothing reads it between jumps, and every jump assigns it'}"
 
 
 def _kind(program: Program, rule: Rule) -> str:

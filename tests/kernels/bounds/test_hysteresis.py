@@ -45,6 +45,43 @@ def test_logistic_growth_never_passes_its_limit(stepper):
     assert firings(sl.ODE(c, c * (1 - c)), c > 1, 200, stepper) == 0
 
 
+@pytest.mark.parametrize(
+    "condition", [np.floor(c) >= 1, np.floor(c) > 0.5, np.less(1, np.ceil(c)), np.ceil(c) >= 2]
+)
+def test_nor_does_it_once_rounded(condition, stepper):
+    assert firings(sl.ODE(c, c * (1 - c)), condition, 200, stepper) == 0
+
+
+@pytest.mark.parametrize("rounding", [np.floor, np.ceil])
+@pytest.mark.parametrize("compare", [np.greater, np.greater_equal, np.less, np.less_equal])
+@pytest.mark.parametrize("level", [2, 2.5])
+def test_a_rounded_variable_passes_a_level_on_time(rounding, compare, level, stepper):
+    rising = compare(1, 0)
+    position = y if rising else 5 - y
+    model = sl.Model(sl.ODE(y, 1), sl.Event(compare(rounding(position), level), stop=True))
+    times = np.arange(5) + 0.5
+    first = times[compare(rounding(times if rising else 5 - times), level)][0] - 0.5
+    stepper = "dopri5" if stepper == "auto" else stepper  # which would use a closed form
+    assert sl.solve(model, (0, 5), stepper=stepper).t_end == pytest.approx(first, abs=1e-12)
+
+
+def test_a_rounded_variable_in_an_equation_steps_only_where_it_truly_does(stepper):
+    model = sl.Model(sl.ODE(c, 2 - c * c / 2), sl.ODE(z, np.floor(c)))
+    passes_one = np.arctanh(0.5) - np.arctanh(0.05)
+    assert sl.solve(model, (0, 200), stepper=stepper).z[-1] == pytest.approx(200 - passes_one, abs=1e-6)
+
+
+def test_a_rounded_variable_may_be_nan_in_a_branch_that_is_not_taken(stepper):
+    steps = sl.where(c > 1.1, np.floor(np.sqrt(c - 1)), 0)
+    model = sl.Model(sl.ODE(c, 1 + 0 * c * c), sl.ODE(z, steps))
+    assert sl.solve(model, (0, 6.9), stepper=stepper).z[-1] == pytest.approx(3 + 2 * 2, abs=1e-6)
+
+
+def test_an_effect_sees_no_false_crossing(stepper):
+    model = sl.Model(sl.ODE(c, c * (1 - c)), sl.Event(every=1, effect={n: n + (c > 1) + 100 * (c > 0.5)}))
+    assert sl.solve(model, (0, 200), stepper=stepper).n[-1] == 100 * 198
+
+
 def test_a_decay_never_turns_negative(stepper):
     assert firings([sl.ODE(x, -x), sl.ODE(y, x - y / 2)], y < 0, 2000, stepper) == 0
 

@@ -149,6 +149,53 @@ def test_the_end_of_a_chain_has_its_digits_however_small_it_stays(rate, start, s
     assert result == pytest.approx((70 * rate) ** 7 / 5040 * np.exp(-70 * rate), rel=1e-5, abs=0)
 
 
+STARTS = [0, 2000, 1.7e9]  # the last is a date in seconds, where floats are 2e-7 apart
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+@pytest.mark.parametrize("start", STARTS)
+def test_prey_come_back_from_a_deep_crash(start, stepper):
+    prey, predators = sl.variables(prey=60.0, predators=1.0)
+    model = sl.Model(sl.ODE(prey, prey * (1 - predators)), sl.ODE(predators, predators * (prey - 1)))
+    result = sl.solve(model, (start, start + 150), stepper=stepper)
+    conserved = result.prey - np.log(result.prey) + result.predators - np.log(result.predators)
+    np.testing.assert_allclose(conserved, 61 - np.log(60), rtol=1e-6)
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+@pytest.mark.parametrize("start", STARTS)
+def test_tanks_and_cascades_fill_from_zero_at_any_date(start, stepper):
+    a, b, c = sl.variables(a=0.0, b=0.0, c=0.0)
+    model = sl.Model(
+        sl.ODE(a, (1 - np.sqrt(a)) / 3600),
+        sl.ODE(b, (np.sqrt(a) - np.sqrt(b)) / 3600),
+        sl.ODE(c, (b**4 / (0.1 + b**4) - c) / 3600),
+    )
+    result = sl.solve(model, (start, start + 7200), stepper=stepper)
+    exact = sl.solve(model, (0, 7200), rtol=1e-11, atol=1e-14)
+    assert result.c[-1] == pytest.approx(exact.c[-1].item(), rel=1e-6)
+
+
+@pytest.mark.parametrize("stepper", WITHOUT_SERIES)
+@pytest.mark.parametrize("start", STARTS)
+def test_a_chain_of_lags_rises_from_zero(start, stepper):
+    a, b, c = sl.variables(a=0.0, b=0.0, c=0.0)
+    model = sl.Model(sl.ODE(a, 1), sl.ODE(b, sl.lag(a, 1)), sl.ODE(c, sl.lag(b, 1) ** 2))
+    result = sl.solve(model, (start, start + 4), stepper=stepper)
+    assert result.c[-1] == pytest.approx(2**5 / 20, rel=1e-6)
+    assert result.attrs["steps"] < 5000
+
+
+@pytest.mark.parametrize("stepper", STEPPERS)
+@pytest.mark.parametrize("start", STARTS[:2])
+def test_an_inflow_that_begins_as_a_high_power(start, stepper):
+    x = sl.variables(x=0.0)
+    model = sl.Model(sl.ODE(x, np.maximum(t - sl.parameters(onset=start + 1), 0) ** 4.5))
+    result = sl.solve(model, (start, start + 2), stepper=stepper)
+    assert result.x[-1] == pytest.approx(1 / 5.5, rel=1e-6)
+    assert result.attrs["steps"] < 1500
+
+
 @pytest.mark.parametrize("stepper", STEPPERS)
 def test_a_cycle_that_a_trickle_seeds_grows_on_time(stepper):
     exposed, infected = sl.variables(exposed=0.0, infected=0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose, reach, value_at
-from saltus.kernels.bounds.hysteresis import is_lost_in_rounding, just_past, trusted_truth
+from saltus.kernels.bounds.hysteresis import is_lost_in_rounding, just_past, may_turn, trusted_truth
 from saltus.kernels.core.actions import SPENT_EPOCH
 from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
@@ -36,17 +36,23 @@ LEAST_REST, MOST_REST, CHATTER = 2.0**-52, 2.0**-24, 64.0
 def truth(path: Path, window: int) -> tuple[float, float]:
     """A condition's value now, and a time before which it does not change."""
     bounds = path.bounds
+    is_watched, held = bounds.table.sense[window] != 0, path.x[bounds.table.cell[window]]
+    if _is_spent(path, window):
+        return value_at(path, window, path.t), np.inf
+    if is_watched and not may_turn(path, window, held):
+        # Most often one enclosure shows that a comparison holds on, with no need for its value.
+        end = reach(path, window, path.t, bounds.width[window])
+        low, high = enclose(path, window, path.t, before(end))
+        if low == high == held and end == path.ode.end and not bounds.strain[window]:
+            return held, end
     value = value_at(path, window, path.t)
-    run = path.actions.later[bounds.table.trigger[window]] if bounds.table.private[window] else 0
-    if bounds.table.private[window] and path.events.epochs[run - path.channels.size] == SPENT_EPOCH:
-        return value, np.inf
-    if bounds.table.sense[window]:
-        value = trusted_truth(path, window, value)
-        if value != path.x[bounds.table.cell[window]] and path.t > path.x[START]:
+    if is_watched and may_turn(path, window, value):
+        value = trusted_truth(path, window)
+        if value != held and path.t > path.x[START]:
             bounds.turned[window] = path.t
         if path.t == path.t1:
             return value, np.inf
-    rises = value != 0 and not path.x[bounds.table.cell[window]]
+    rises = value != 0 and not held
     if bounds.table.noisy[window]:
         rested = _rest(path, window, rises)
         if rested > path.t:
@@ -54,9 +60,18 @@ def truth(path: Path, window: int) -> tuple[float, float]:
     elif rises and bounds.table.trigger[window] >= 0:
         _check_pace(path, window)
     end = _first_change(path, window, value if value == value else np.inf)
-    return value, path.t1 if bounds.table.sense[window] and path.t < path.t1 < end <= just_past(
-        path.t1
-    ) else end
+    if is_watched and path.t < path.t1 < end <= just_past(path.t1):
+        return value, path.t1
+    return value, end
+
+
+@inline
+def _is_spent(path: Path, window: int) -> bool:
+    """Whether all that reads a condition is an event that fires once, and has done so."""
+    table = path.bounds.table
+    if not table.private[window]:
+        return False
+    return path.events.epochs[path.actions.later[table.trigger[window]] - path.channels.size] == SPENT_EPOCH
 
 
 @inline
@@ -71,10 +86,7 @@ def _first_change(path: Path, window: int, value: float) -> float:
         end = min(reach(path, window, start, width), limit)
         last = before(end)
         low, high = _enclose_truth(path, window, start, last)
-        doublings = bounds.strain[window] / patience
-        scale = max(abs(start), NEAR_ZERO * min(path.t1 - path.x[START], 1.0))
-        grain = max(end - last, scale - before(scale)) * m.exp2(doublings)
-        finest = last == start or end - start <= min(grain, COARSEST * scale)
+        finest = last == start or _is_finest(path, start, end, bounds.strain[window] / patience)
         if low == high == value or last == path.t:
             bounds.strain[window] = bounds.strain[window] + 1 if finest else 0.0
         elif low == high and start > path.t:
@@ -99,6 +111,14 @@ def _first_change(path: Path, window: int, value: float) -> float:
             return end
         start, width, growth = end, width * growth, 2.0
     return start
+
+
+@inline
+def _is_finest(path: Path, start: float, end: float, doublings: float) -> bool:
+    """Whether a stretch is too short to halve: it spans one float, doubled so many times."""
+    scale = max(abs(start), NEAR_ZERO * min(path.t1 - path.x[START], 1.0))
+    grain = max(end - before(end), scale - before(scale))
+    return end - start <= min(grain * m.exp2(doublings) if doublings else grain, COARSEST * scale)
 
 
 @inline

@@ -28,13 +28,19 @@ def just_past(end: float) -> float:
     return end + ROUNDING * abs(end)
 
 
+@inline
+def may_turn(path: Path, window: int, computed: float) -> bool:
+    """Whether there is any doubt about the truth that a comparison's formula has `computed`."""
+    x, table = path.x, path.bounds.table
+    is_offset = x[table.own.items[table.own.start[window] + 1]] != 0
+    return computed != x[table.cell[window]] or is_offset or path.t == path.t1
+
+
 @outline
-def trusted_truth(path: Path, window: int, computed: float) -> float:
-    """The truth of a comparison now, given what its formula has `computed`. Sets its offset."""
+def trusted_truth(path: Path, window: int) -> float:
+    """The truth of a comparison now. Sets its offset."""
     x, table = path.x, path.bounds.table
     held, offset = x[table.cell[window]], table.own.items[table.own.start[window] + 1]
-    if computed == held and not x[offset] and path.t != path.t1:
-        return held
     was_doubted = x[offset] != 0
     _set_offset(path, offset, 0.0)
     now = just_past(path.t) if path.t == path.t1 else path.t

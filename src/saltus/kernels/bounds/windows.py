@@ -105,7 +105,7 @@ def _within(path: Path, window: int, channel: int, value: float, bound: float) -
         return True
     if not size >= 0:
         fail(path, Fault.BAD_RATE, channel, value)
-        path.bounds.opened[window] = path.t  # so that it is not excused
+        path.bounds.opened[window] = path.t  # so that the fault is not blamed on a stale bound
     elif not path.bounds.floor[window] * (1 - ROUNDING) <= size <= abs(bound) * (1 + ROUNDING):
         fail(path, Fault.BROKEN_BOUND, channel, value)
         path.limit = bound if size > abs(bound) else path.bounds.floor[window]

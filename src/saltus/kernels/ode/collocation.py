@@ -17,8 +17,8 @@ SETTLED = 0.01  # of the tolerance: a change that ends the iteration
 class Collocation(Struct):
     size: int
     nodes: Reals  # from 0 to 1
-    weights: Reals  # row k weighs the slopes for θ^(k + 1),
-    tails: Reals  # and these two rows for their last Chebyshev coefficients
+    weights: Reals  # Row k weighs the slopes for θ^(k + 1).
+    tails: Reals  # Two rows, which weigh the slopes for their last Chebyshev coefficients.
     k: Reals  # by node and variable
 
 

@@ -37,13 +37,13 @@ class Branch(Struct):
     former: Reals
     present: Reals
     # By equation.
-    before: Reals  # the change
-    after: Reals
-    base: Reals  # of a stride
+    before: Reals  # The variables before the change.
+    after: Reals  # The variables just after the change.
+    base: Reals  # Where the present stride starts.
     step: Reals
     trial: Reals
-    time: float  # of the last change,
-    loose: int  # and whether that is now: the solution then follows switches that are still held
+    time: float  # When the residuals' inputs last changed.
+    loose: int  # They changed just now, so the solution follows switches that are still held.
 
 
 def branch(table: Jacobian, size: int) -> Branch:
@@ -55,7 +55,7 @@ def branch(table: Jacobian, size: int) -> Branch:
 
 @inline
 def make_consistent(path: Path, system: Linear, state: Branch, known: bool) -> None:
-    """Move the algebraic elements of `motion.y` to where the residuals are zero, or fail the path.
+    """Move the algebraic elements of `ode.y` to where the residuals are zero, or fail the path.
 
     If the values `before` the change are `known`, those that have not been assigned are no mere guess.
     """

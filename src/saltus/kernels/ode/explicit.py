@@ -16,12 +16,12 @@ DISTINCT = 1e-4  # tolerances between two stages, below which their difference m
 
 
 class Tableau(Table):
-    stages: int  # and the length of each row below
+    stages: int  # Their number is also the length of each row below.
     last: int  # the stage that is the solution at the step's end. Later ones serve only the dense output.
     a: Reals
     c: Reals
-    error: Reals  # weights of the error estimate,
-    coarse: Reals  # and of one of lower order, by which it is extrapolated; or zeros
+    error: Reals  # Weights of the error estimate.
+    coarse: Reals  # Weights of a lower-order estimate, by which the error is extrapolated; or zeros.
     defect: Reals  # weights of an estimate of the dense output's error
     order: int
     dense: Reals  # row k weighs the stages for θ^(k + 1)

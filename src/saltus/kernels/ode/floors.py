@@ -22,10 +22,11 @@ from saltus.kernels.state.tables import START
 
 FADED = 100.0  # times what is negligible: a variable this small may rise from zero again after a change
 RISEN, POWER = 1e4, 4.0  # a rise is over this many floors up, once it is slower than this power of the time
-UNRESOLVED = 1e-10  # relative to the time, a step that the clock can barely follow
+FUTILE = 1e-10  # of a rise's horizon: a step this short fails only because a scale is too low
 BRIEFEST = 1e-13  # relative to the time: a step this short passes, to get over a point that has no bound
-IMMINENT = 100.0  # such steps, within which a vanishing variable's tangent reaches zero
+IMMINENT = 100.0  # brief steps, within which a vanishing variable's tangent reaches zero
 MATTERS = 0.01  # of a relative tolerance: less rounding than this is no longer measured
+LENIENCE = 4.0  # a floor that is raised to let a step pass, in errors of that step
 MAX_STALLS, RECOVERY = 16.0, 0.02  # see `_note_stall`
 
 
@@ -103,31 +104,38 @@ def note_success(path: Path) -> None:
 
 
 @outline
-def note_failure(path: Path, rough: bool) -> None:
-    """After a failed attempt. It is `rough` if shortening it lowered the error too little."""
+def note_failure(path: Path, rough: bool) -> bool:
+    """After a failed attempt, which is `rough` if shortening it lowered the error too little.
+
+    Returns whether a floor has risen, so that the same attempt may now pass.
+    """
     ode, floors = path.ode, path.ode.floors
-    if is_rising(floors, ode.worst):
-        _note_steep_rise(path)
+    if is_rising(floors, ode.worst) and _note_steep_rise(path):
+        return True
     if rough and floors.share[ode.worst]:
         if floors.opaque:
             _note_stall(ode, floors)
         if floors.asked == np.inf:
             floors.asked, floors.wanted, path.full = path.t, 1, 1
         floors.rounds = floors.busy = 1
-    if ode.length <= UNRESOLVED * max(abs(path.t), path.t - path.x[START]):
+    if ode.length <= BRIEFEST * max(abs(path.t), path.t - path.x[START]):
         _note_unresolved(path)
+    return False
 
 
 @inline
-def _note_steep_rise(path: Path) -> None:
-    """Find the scales again. Where they have let down even a very short step, let the errors pass instead."""
-    ode, floors = path.ode, path.ode.floors
+def _note_steep_rise(path: Path) -> bool:
+    """Have the scales found again. If even a very short step has failed, raise the floors to its errors."""
+    ode, floors, raised = path.ode, path.ode.floors, False
     floors.due = path.t
     for i in range(ode.equations.size):
-        is_slaved = floors.reached[i] == np.inf and floors.inflow[i] != 0
-        shortest = max(BRIEFEST * abs(path.t), UNRESOLVED * floors.horizon * is_slaved)
-        if is_rising(floors, i) and ode.length <= shortest and ode.atol[i] < abs(ode.error[i]) < np.inf:
-            floors.scale[i], floors.due = abs(ode.error[i]) / floors.share[i], np.nextafter(path.t, np.inf)
+        is_high_power = floors.inflow[i] != 0 and (floors.reached[i] == np.inf or not ode.slope[i])
+        shortest = max(BRIEFEST * abs(path.t), FUTILE * floors.horizon * is_high_power)
+        # A step that left the equations' domain has no error estimate. It may then follow the tangent.
+        error = abs(ode.error[i] if abs(ode.error[ode.worst]) < np.inf else ode.length * ode.slope[i])
+        if is_rising(floors, i) and ode.length <= shortest and ode.atol[i] < error < np.inf:
+            floors.least[i], raised = LENIENCE * error, True
+    return raised
 
 
 @inline

@@ -60,7 +60,7 @@ def linear(table: Jacobian, cells: Cells) -> Linear:
 
 @outline
 def differentiate(path: Path, system: Linear) -> None:
-    """Find the entries at `motion.y`. Newton's method can do without those that are not finite."""
+    """Find the entries at `ode.y`. Newton's method can do without those that are not finite."""
     x, ode, inputs, table = path.x, path.ode, path.cells.inputs, system.table
     for i in range(ode.equations.size):
         least = OFF_ZERO * ode.atol[i]

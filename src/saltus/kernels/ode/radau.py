@@ -47,8 +47,8 @@ class Collocation(Table):
     slopes: Reals  # the inverse of Butcher's matrix
     powers: Reals  # element k is the coefficient of θ^(k + 1)
     eigenvalues: Reals  # of `slopes`, as a number of `sparse`: the real one, and one of each pair
-    split: Reals  # to the eigenvectors' coordinates,
-    join: Reals  # and back
+    split: Reals  # Maps stages to the eigenvectors' coordinates.
+    join: Reals  # Maps those coordinates back to stages.
     split_slopes: Reals
     split_fading: Reals  # of 1 - θ
 
@@ -96,8 +96,8 @@ class Radau(Struct):
     start: float
     length: float
     trend: Reals  # each variable's mean slope over the last step
-    direction: Reals  # of the fastest change,
-    radius: float  # and its rate
+    direction: Reals  # The direction of the fastest change.
+    radius: float  # The rate of the fastest change.
 
 
 def radau(system: Linear, stages: Stages, size: int) -> Radau:

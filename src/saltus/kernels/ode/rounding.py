@@ -13,7 +13,6 @@ from saltus.kernels.ode.jacobian import FIRST_PARTIAL
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.ode import Rounding
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import TIME
 
 OWN = 0  # the place, before a formula's partial derivatives, of the rounding within it
 OF_TIME = 0.25  # the time is rounded only once
@@ -25,8 +24,9 @@ def measure(path: Path, state: Rounding) -> None:
     for i in range(equations.size):
         x[equations.stage[i]] = ode.y[i] or ode.floors.scale[i]
         sizes[equations.stage[i]] = abs(x[equations.stage[i]])
+    # The time's rounding is found by a difference, since lags have no partial derivatives.
+    slope(path, ode.end - OF_TIME * ode.floors.unit * abs(ode.end), ode.floors.earlier, 0)
     slope(path, ode.end, ode.floors.errors, 0)
-    sizes[TIME] = OF_TIME * abs(ode.end)
     inputs, partials = path.cells.inputs, state.partials
     for step in range(equations.plan.start[1]):
         cell = equations.plan.items[step]
@@ -46,5 +46,6 @@ def measure(path: Path, state: Rounding) -> None:
                 size += passed_on if passed_on < np.inf else 0.0
         sizes[cell] = size
     for i in range(equations.size):
-        ode.floors.errors[i] = ode.floors.unit * sizes[equations.derivative[i]]
+        by_time = abs(ode.floors.errors[i] - ode.floors.earlier[i])
+        ode.floors.errors[i] = ode.floors.unit * sizes[equations.derivative[i]] + by_time
         x[equations.stage[i]] = ode.y[i]

@@ -5,12 +5,12 @@ something that the equations read, and the windows that read its dense output ar
 
 A stepper has a state Struct, and two kernels:
 
-- `attempt(path, state)` goes from `motion.y` at `motion.start`, where the slope is `motion.slope`, over
-  `motion.length`, which it may shorten. It fills `y_end`, `slope_end` and `error`, and sets `motion.order`,
-  the power of the length that the error follows. `motion.smooth` says that the step goes on from the last
+- `attempt(path, state)` goes from `ode.y` at `ode.start`, where the slope is `ode.slope`, over
+  `ode.length`, which it may shorten. It fills `y_end`, `slope_end` and `error`, and sets `ode.order`,
+  the power of the length that the error follows. `ode.smooth` says that the step goes on from the last
   accepted one.
-- `interpolate(path, state)` is called once the error is small enough. It fills `motion.dense` and sets
-  `motion.degree`.
+- `interpolate(path, state)` is called once the error is small enough. It fills `ode.dense` and sets
+  `ode.degree`.
 """
 
 from collections.abc import Callable
@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from saltus.jit.native import inline, outline, specialised
+from saltus.jit.structs import Reals
 from saltus.kernels.bounds.enclosure import reach, value_at
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, forget_bounds, position, step_tolerance, tolerance
@@ -87,7 +88,8 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
                 _creep(path, ode.end, 1)
                 return
             former, roughness = roughness, excess / m.power(ode.length / first_length, ROUGH)
-            note_failure(path, former < roughness < np.inf)
+            if note_failure(path, former < roughness < np.inf):
+                continue
             if ode.floors.asked == path.t:  # the next step will know the rounding
                 _creep(path, np.nextafter(path.t, np.inf), 0)
                 ode.length = ode.proposal = first_length
@@ -98,6 +100,13 @@ def stepping(attempt: Any, interpolate: Any) -> Callable[[Path, Any], None]:
 
     step.__annotations__["state"] = attempt.__annotations__["state"]
     return specialised(step, attempt)
+
+
+@inline
+def keep_cut_length(path: Path) -> None:
+    """A step that a jump or event cut short was long enough, so the next is no longer."""
+    if path.t != path.ode.end:
+        path.ode.proposal = min(path.ode.proposal, path.ode.length)
 
 
 @inline
@@ -125,6 +134,8 @@ def _set_out(path: Path) -> None:
     if not (ode.smooth or (ode.self_starting and ode.proposal)):
         slope(path, path.t, ode.slope, 0)
     ode.start = path.t
+    if equations.n_divisors:
+        ode.divisors[0] = np.nan
     note_values(path)
     if not ode.proposal:
         size = speed = 0.0
@@ -164,16 +175,23 @@ def _may_hide_something(path: Path) -> bool:
 
 
 @outline
+def _evaluate_divisors(path: Path, time: float, values: Reals) -> None:
+    equations, path.x[TIME] = path.ode.equations, time
+    for i in range(equations.size):
+        path.x[equations.stage[i]] = values[i]
+    follow_plan(path, equations.divisor_plan, 0)
+
+
+@inline
 def _crosses_pole(path: Path) -> bool:
-    x, ode, equations, crosses = path.x, path.ode, path.ode.equations, False
-    for at_end in range(2):
-        x[TIME] = ode.end if at_end else ode.start
-        for i in range(equations.size):
-            x[equations.stage[i]] = ode.y_end[i] if at_end else ode.y[i]
-        follow_plan(path, equations.divisor_plan, 0)
-        for at in range(equations.n_divisors):
-            crosses |= at_end > 0 and ode.divisors[at] * x[equations.divisors[at]] < 0
-            ode.divisors[at] = x[equations.divisors[at]]
+    ode, crosses = path.ode, False
+    if ode.divisors[0] != ode.divisors[0]:  # the step's first attempt to get this far
+        _evaluate_divisors(path, ode.start, ode.y)
+        for at in range(ode.equations.n_divisors):
+            ode.divisors[at] = path.x[ode.equations.divisors[at]]
+    _evaluate_divisors(path, ode.end, ode.y_end)
+    for at in range(ode.equations.n_divisors):
+        crosses |= ode.divisors[at] * path.x[ode.equations.divisors[at]] < 0
     return crosses
 
 

@@ -75,7 +75,7 @@ def _moves_far(path: Path) -> bool:
 def _passes_along(path: Path) -> bool:
     ode, bounds = path.ode, path.bounds
     gain, span = gain_of(NEAR, max(NODES, ode.order)), span_of(ode.length, NEAR)
-    _follow_motion(path, span)
+    _enclose_equations(path, span)
     if _unseen(path, gain, False) <= 1:
         return True
     for i in range(ode.equations.size):
@@ -86,7 +86,7 @@ def _passes_along(path: Path) -> bool:
     unseen = _unseen(path, gain, True)
     if not 1 < unseen < np.inf:
         return unseen <= 1
-    _follow_motion(path, span / SHRINKAGE)
+    _enclose_equations(path, span / SHRINKAGE)
     return unseen <= MOST_RATIO * _unseen(path, gain, True)
 
 
@@ -107,7 +107,7 @@ def _passes_by_samples(path: Path) -> bool:
             bounds.low[slot] = m.minimum(bounds.low[slot], x[slot]) if node else x[slot]
             bounds.high[slot] = m.maximum(bounds.high[slot], x[slot]) if node else x[slot]
             bounds.spread[slot] = bounds.high[slot] - bounds.low[slot]
-    _follow_motion(path, span_of(ode.length, NEAR))
+    _enclose_equations(path, span_of(ode.length, NEAR))
     for at in range(equations.n_differences):
         bounds.spread[equations.differences[at]] = np.inf
     _hold_variables(path)
@@ -121,8 +121,8 @@ def _hold_variables(path: Path) -> None:
 
 
 @outline
-def _follow_motion(path: Path, span: float) -> None:
-    """The equations' balls over a disc around the step's middle. Motion within the tolerance is none."""
+def _enclose_equations(path: Path, span: float) -> None:
+    """Bound the equations over a disc around the step's middle, ignoring changes within the tolerance."""
     ode, bounds = path.ode, path.bounds
     middle = ode.start + ode.length / 2
     for i in range(ode.equations.size):

@@ -18,7 +18,7 @@ from saltus.kernels.ode import explicit, radau, taylor
 from saltus.kernels.ode.equations import slope
 from saltus.kernels.ode.explicit import Tableau
 from saltus.kernels.ode.radau import Radau
-from saltus.kernels.ode.step import MAX_GROWTH, stepping
+from saltus.kernels.ode.step import MAX_GROWTH, keep_cut_length, stepping
 from saltus.kernels.ode.stiffness import fastest_rate
 from saltus.kernels.ode.taylor import LEAST_ORDER, MOST_ORDER, Taylor
 from saltus.kernels.state.ode import ODEState, is_first_step
@@ -116,8 +116,8 @@ def step(path: Path, state: Choice) -> None:
             _review_implicit(path, state)
         else:
             _review_explicit(path, state)
-    if path.t != ode.end and not (state.method == Scheme.SERIES and state.series.shortened):
-        ode.proposal = min(ode.proposal, ode.length)  # a step that was cut was long enough
+    if not (state.method == Scheme.SERIES and state.series.shortened):
+        keep_cut_length(path)
     restarts = state.method == Scheme.IMPLICIT and path.t != ode.end
     if state.method == Scheme.IMPLICIT:
         state.implicit.fresh, ode.proposal = 1, _implicit_proposal(ode, state, restarts)

@@ -2,7 +2,7 @@
 
 It is chosen before the step's noise is drawn, so it biases nothing. The coefficients are enclosed over
 where time and the drift would take the variables, and again over where the noise could, so no pulse or
-wall is missed. The drift may change by the share `change` of a step's motion, and the diffusion by the
+wall is missed. The drift may change by the share `change` of how far a step moves, and the diffusion by the
 root of that share of itself. Where a coefficient passes through zero, its size so far stands in.
 """
 
@@ -21,7 +21,7 @@ from saltus.numerics.arithmetic.maths import before
 DEVIATIONS = 3.0  # how far the noise could take a variable
 SAFETY, MAX_SHRINK, MAX_GROWTH = 0.85, 0.1, 2.0
 FEWEST_FLOATS = 8  # that a step may span
-FAINT, CANCELLED = 1e-10, 1e-6  # shares of a variable's peak, and of the bounds on its drift's motion
+FAINT, CANCELLED = 1e-10, 1e-6  # shares of a variable's peak, and of the bounds on its drift's change
 QUIET = 0.5  # the share of its peak below which a diffusion counts as passing through zero
 
 
@@ -44,7 +44,7 @@ def choose_end(path: Path, sde: SDEState, longest: float) -> float:
 
 @outline
 def _excess(path: Path, sde: SDEState, end: float, deviations: float) -> float:
-    """About how many times too long a step is: for the drift's motion, or for so many deviations of noise."""
+    """About how many times too long a step is: for the drift's change, or for so many deviations of noise."""
     table, low, high = sde.table, path.bounds.low, path.bounds.high
     length, change = end - path.t, sde.change
     root, elapsed = m.sqrt(length), end - path.x[START]

@@ -22,59 +22,59 @@ class WindowTable(Table):
 
     size: int
     kind: Indices
-    cell: Indices  # holds the bound, or the truth, over the window
-    source: Indices  # the quantity itself,
-    plan: Lists  # and the cells that lead to it
-    inputs: Lists  # the slots under that plan which jumps and events change
-    channels: Lists  # that an envelope thins
-    own: Lists  # the slots of a user's upper bound, lower bound and window; or of a margin and its offset
-    own_plan: Lists  # the cells that lead to those
-    sense: Reals  # for a comparison with hysteresis, the sign of a margin that makes it true; else 0
-    margins: Lists  # the cells of that plan which `bounds/margins.py` can bound
-    trigger: Indices  # the event that a condition serves, or -1 if there is none
-    private: Flags  # that event is all that reads it
-    resolution: Reals  # finite where the quantity can only be sampled
-    moving: Flags  # it reads the dense output, so it ends with the step
-    noisy: Flags  # it reads a stochastic variable, so it ends with their step
-    sensitive: Indices  # the moving windows of rates
+    cell: Indices  # The slot that holds the bound, or the truth, over the window.
+    source: Indices  # The slot of the quantity itself.
+    plan: Lists  # The cells that compute `source`.
+    inputs: Lists  # The slots that `plan` reads and that jumps and events change.
+    channels: Lists  # The channels that an envelope thins.
+    own: Lists  # The slots of a user's upper bound, lower bound and window; or of a margin and its offset.
+    own_plan: Lists  # The cells that compute the `own` slots.
+    sense: Reals  # For a comparison with hysteresis, the sign of a margin that makes it true; else 0.
+    margins: Lists  # The cells of `plan` that `bounds/margins.py` can bound.
+    trigger: Indices  # The event that a condition serves, or -1.
+    private: Flags  # Nothing but its `trigger` reads the condition.
+    resolution: Reals  # Finite where the quantity can only be sampled.
+    moving: Flags  # It reads the dense output, so it ends with the ODE step.
+    noisy: Flags  # It reads a stochastic variable, so it ends with the SDE step.
+    sensitive: Indices  # The `moving` windows that bound rates.
     n_sensitive: int
-    singular: Flags  # an envelope that may find no bound, or the integral that then takes over
-    replays: Flags  # it reads the past through a lag
+    singular: Flags  # An envelope that may find no bound, or the integral that then takes over.
+    replays: Flags  # It reads the past through a lag.
 
 
 class Margins(Struct):
     series: Series
-    samples: Reals  # by margin of the window in hand
+    samples: Reals  # One set for each margin of the window in hand.
 
 
 class BoundState(Struct):
     table: WindowTable
-    heap: Heap  # by the time each ends
-    opened: Reals
-    width: Reals
-    floor: Reals  # the lower bound
-    scale: Reals  # what multiplies an envelope's factor, summed over its channels
-    pooled: int  # the aggregator keeps that up to date, and a new bound costs it nothing
-    turned: Reals  # when a comparison last changed
-    risen: Reals  # when a condition last turned true,
-    jumps: Longs  # and after how many jumps
-    hurried: Longs  # how often in a row it has done so at once
-    strain: Reals  # rejections, or undecided windows, of late
-    low: Reals  # by slot
-    high: Reals
-    stops: Reals  # times that no window spans, ending with infinity
-    stop: int  # the next of them
-    radius: Reals  # by slot
-    spread: Reals  # by slot: how far samples along the stretch lie apart, or infinity
-    mode: int  # of the integral,
-    first_mode: int
-    fresh: int  # which needs a new threshold,
-    fired: float  # and when it last put a jump on the agenda
+    heap: Heap  # The windows, ordered by their ends.
+    opened: Reals  # When each window was opened.
+    width: Reals  # The length to try next.
+    floor: Reals  # The lower bound over the window.
+    scale: Reals  # What multiplies an envelope's factor, summed over its channels.
+    pooled: int  # The aggregator keeps `scale` up to date, and a new bound costs it nothing.
+    turned: Reals  # When a comparison last changed.
+    risen: Reals  # When a condition last turned true.
+    jumps: Longs  # The number of jumps before `risen`.
+    hurried: Longs  # How many times in a row a condition has turned true again at once.
+    strain: Reals  # Recent rejections, or recent windows that left a condition undecided.
+    low: Reals  # The lower end of each slot's enclosure.
+    high: Reals  # The upper end of each slot's enclosure.
+    stops: Reals  # Times that no window spans, ending with infinity.
+    stop: int  # The index of the next stop.
+    radius: Reals  # The radius of each slot's ball.
+    spread: Reals  # By slot: how far samples along the stretch lie apart, or infinity.
+    mode: int  # A `RateMode`: whether singular rates are thinned or integrated.
+    first_mode: int  # The `mode` in which a path starts.
+    fresh: int  # The integral needs a new threshold.
+    fired: float  # When the integral last put a jump in the event queue.
     margins: Margins
-    renew: Callable[["Path", int], None]  # opens a window
-    accept: Callable[["Path", int], int]  # thins a channel's candidate
+    renew: Callable[["Path", int], None]  # Opens a window.
+    accept: Callable[["Path", int], int]  # Thins a channel's candidate.
     tighten: Callable[["Path", Margins, int, float, float], None]
-    ball: Ball  # returns 0 for a family that it does not have
+    ball: Ball  # Returns 0 for a family that it does not have.
 
 
 @inline

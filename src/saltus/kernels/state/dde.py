@@ -12,15 +12,15 @@ if TYPE_CHECKING:
 
 class Tapes(Table):
     size: int
-    limits: Lists  # slots that bound the delays at which each tape is read
+    limits: Lists  # The slots that bound the delays at which each tape is read.
     columns: int
-    equation: Indices  # of each column of tape 0,
-    column: Indices  # and back
-    delays: Indices  # by read of the past in the equations: its slot,
-    read: Indices  # and its equation
+    equation: Indices  # The equation that each column of tape 0 records.
+    column: Indices  # The column of tape 0 that records each equation.
+    delays: Indices  # For each lag in the equations, the slot of its delay.
+    read: Indices  # For each lag in the equations, the equation whose past it reads.
     n_delays: int
-    deepest: int  # the highest level of a break that begins an era
-    neutral: int  # an algebraic equation reads the past of an algebraic variable, so breaks never fade
+    deepest: int  # The highest level of a breaking point that begins an era.
+    neutral: int  # An algebraic equation reads an algebraic variable's past, so breaks never fade.
 
 
 class DDEState(Struct):
@@ -33,11 +33,11 @@ class DDEState(Struct):
     first: Longs
     end: Longs
     # What the equations have read during an attempt at a step.
-    era: Reals  # by cell
-    crossed: float  # the lowest level among the eras that they have newly entered
-    furthest: Reals  # by column: the latest time at which they read the last piece
-    recall: Callable[["Path", int], float]  # the value of a cell that reads the past
-    enclose: Callable[["Path", int], None]  # its interval
-    ball: Callable[["Path", int], None]  # its ball
+    era: Reals  # The era that each cell read.
+    crossed: float  # The lowest level among the eras that the equations have newly entered.
+    furthest: Reals  # By column: the latest time at which the equations read the last piece.
+    recall: Callable[["Path", int], float]  # Returns the value of a cell that reads the past.
+    enclose: Callable[["Path", int], None]  # Bounds such a cell by an interval.
+    ball: Callable[["Path", int], None]  # Bounds such a cell by a ball.
     next_piece: Callable[["Path", int, float], float]
-    plain_step: Callable[["Path", Any], None]  # the stepper's own, where the path's also keeps the past
+    plain_step: Callable[["Path", Any], None]  # The stepper's own step, which does not record the past.

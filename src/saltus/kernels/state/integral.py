@@ -21,22 +21,22 @@ class Integral(Struct):
     end_residue: float
     length: float
     series: Series
-    mass: float  # the integral over it; NaN if a rate is invalid there
-    width: float  # to try next
-    slivers: int  # in a row
+    mass: float  # The rate's integral over the panel, or NaN if a rate is invalid there.
+    width: float  # The length to try next.
+    singular_panels: int  # How many have come in a row.
     # The next jump is where the panel's integral passes `target`.
     target: float
-    crossing: float  # on [-1, 1]: where that is, or where the last jump was
-    found: int  # it lies in this panel
-    threshold: float  # as it was drawn, while no time has passed since; else NaN
-    hazards: Indices  # in the first reaction method: each channel's equation,
-    invalid: float  # and when a rate became invalid, or NaN
-    rates: Reals  # by channel, as last evaluated,
-    sizes: Reals  # and their bounds on the panel
-    culprit: int  # the channel of an invalid rate,
-    value: float  # and that rate
+    crossing: float  # Where on [-1, 1] the integral passes `target`, or else where the last jump was.
+    found: int  # The next jump lies in this panel.
+    threshold: float  # The threshold as it was drawn, while no time has passed since; else NaN.
+    hazards: Indices  # In the first reaction method, each channel's equation.
+    invalid: float  # In the first reaction method, when a rate became invalid; else NaN.
+    rates: Reals  # Each channel's rate, as last evaluated.
+    sizes: Reals  # Each channel's bound on the panel.
+    culprit: int  # The channel of an invalid rate.
+    value: float  # The invalid rate.
     # For checks of the method: thresholds to use before random ones.
     given: Reals
     n_given: int
     n_drawn: int
-    integrate: Callable[["Path", "Integral"], float]  # opens its window, and returns the end
+    integrate: Callable[["Path", "Integral"], float]  # Opens the integral's window, and returns its end.

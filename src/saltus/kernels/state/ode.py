@@ -23,39 +23,40 @@ class Ranges(Struct):
 
 
 class Rounding(Struct):
-    sizes: Reals  # by slot, its error in units of rounding; 0 for what stays the same throughout a step
-    partials: Reals  # beside the cells' inputs
-    formulas: Flags  # by family: the leaf has it
+    sizes: Reals  # Each slot's error, in roundings. It is 0 for a slot that is constant over a step.
+    partials: Reals  # One for each input of each cell.
+    formulas: Flags  # By family: `leaf` can differentiate it.
     leaf: Callable[[int, Reals, Indices, int, Reals], None]  # (family, x, inputs, first input, partials)
 
 
 class Floors(Struct):
     """What sets the absolute tolerances (see `ode/floors.py`). Vectors are by equation."""
 
-    busy: int  # some floor is in use
-    given: Reals  # the user's atol, or 0
-    share: Reals  # of a variable's scale that is negligible; 0 where the user has given an atol
-    least: Reals  # the floor apart from a rise and rounding
-    rising: int  # some variable is rising from zero
-    began: Reals  # when each rise began, or NaN
-    scale: Reals
-    due: float  # when the scales are to be found again
-    fresh: int  # a rise has just begun
-    horizon: float  # the first step that was offered since then
-    inflow: Reals  # that gave each scale
-    reached: Reals  # a cap on the scale of a variable that no other rising one feeds; else infinity
-    fed: Reals  # working space
-    balanced: Reals  # working space
-    rounds: int  # rounding is being measured
-    errors: Reals  # that it may cause in each derivative
-    noise: Reals  # how far those may move each variable in this step
-    unit: float  # the error that is allowed for each rounding
-    asked: float  # when the path first asked for `measure`, which it may use at any later time
-    wanted: int  # some path has asked
+    busy: int  # Some floor is in use.
+    given: Reals  # The user's atol, or 0.
+    share: Reals  # The share of a variable's scale that is negligible; 0 if the user gave an atol.
+    least: Reals  # A floor that holds until the variable outgrows it.
+    rising: int  # Some variable is rising from zero.
+    began: Reals  # When each rise began, or NaN.
+    scale: Reals  # What a rising variable's inflow is about to bring.
+    due: float  # When the scales are to be found again.
+    fresh: int  # A rise has just begun.
+    horizon: float  # The first step length that was offered after a rise began.
+    inflow: Reals  # The derivative from which each scale was found.
+    reached: Reals  # A cap on the scale of a variable that no other rising one feeds; else infinity.
+    earlier: Reals  # Working space.
+    fed: Reals  # Working space.
+    balanced: Reals  # Working space.
+    rounds: int  # Rounding is being measured.
+    errors: Reals  # How far rounding may change each derivative.
+    noise: Reals  # How far rounding may move each variable in this step.
+    unit: float  # The relative error that is allowed for each rounding.
+    asked: float  # When this path asked for `measure`, which it may use from then on.
+    wanted: int  # Some path has asked for `measure`, so it is compiled.
     rounding: Rounding
     measure: Callable[["Path", Rounding], None]
-    opaque: int  # the equations call an external function
-    stalls: float  # recent failures that rounding did not explain
+    opaque: int  # The equations call an external function.
+    stalls: float  # Recent failed steps that rounding did not explain.
 
 
 class ODEState(Struct):
@@ -70,33 +71,33 @@ class ODEState(Struct):
     slope: Reals
     slope_end: Reals
     error: Reals
-    divisors: Reals  # of the equations, at the step's start
-    order: int
-    smooth: int
-    self_starting: int  # the stepper needs no `slope`
-    dense: Reals  # `stride` coefficients for each equation, from the constant up to the power `degree`
+    divisors: Reals  # The values of the equations' divisors at the step's start.
+    order: int  # The power of the length that the error follows.
+    smooth: int  # The step goes on from the end of the last one, with nothing changed.
+    self_starting: int  # The stepper needs no `slope`.
+    dense: Reals  # `stride` coefficients for each equation, from the constant up to the power `degree`.
     stride: int
     degree: int
     kept: Ranges
-    nudge: float  # usually 0: errors added to a variable that is read, or tolerances to its bounds
-    clamp: int  # read a variable as 0 if it is below zero only by what is negligible
-    lenient: int  # a nudge to bounds covers what is negligible too
-    proposal: float  # the next step's length; 0 where there is no guess
-    stuck: int  # failed steps in a row,
-    worst: int  # and the equation to blame
+    nudge: float  # Usually 0. Readings gain this many errors, and bounds this many tolerances.
+    clamp: int  # Read a variable as 0 if it is below zero only by what is negligible.
+    lenient: int  # A nudge widens bounds by what is negligible too.
+    proposal: float  # The next step's length, or 0 if there is no guess.
+    stuck: int  # Failed steps in a row.
+    worst: int  # The equation with the largest error.
     steps: int
     evaluations: int
     rtol: Reals
     atol: Reals
-    negligible: Reals  # a tiny share of each variable's largest size so far, or the user's atol
-    exact: Flags  # the variable has not moved since it was assigned
+    negligible: Reals  # A tiny share of each variable's largest size so far, or the user's atol.
+    exact: Flags  # The variable has not moved since it was assigned.
     floors: Floors
     least_rtol: float
     least_atol: float
     max_step: float
-    stepper: Any  # each `step` has its own kind of state
+    stepper: Any  # Each `step` has its own kind of state.
     step: Callable[["Path", Any], None]
-    guard: Callable[["Path"], int]  # whether the attempted step can hide no pulse
+    guard: Callable[["Path"], int]  # Returns whether the attempted step can hide no pulse.
 
 
 @inline

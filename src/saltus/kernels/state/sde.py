@@ -13,35 +13,35 @@ if TYPE_CHECKING:
 
 class Diffusions(Table):
     size: int
-    window: int  # of the step
-    form: Indices
-    general: int  # some equation has that form
-    enclosed: int  # the coefficients have enclosures, which then choose the step
-    autonomous: Flags  # b reads only its own variable, and has no root
+    window: int  # The window that the step occupies.
+    form: Indices  # Each equation's `Form`.
+    general: int  # Some equation has the general form.
+    enclosed: int  # The coefficients have enclosures, which then choose the step.
+    autonomous: Flags  # b reads only its own variable, and has no root.
     # Slots.
-    anchor: Indices  # a value that was assigned to the variable,
-    since: Indices  # at this time
-    stage: Indices  # the variable, as the coefficients read it
+    anchor: Indices  # The value that was last assigned to the variable.
+    since: Indices  # The time of that assignment.
+    stage: Indices  # The variable, as the coefficients read it.
     drift: Indices
     diffusion: Indices
-    drift_slope: Indices  # ∂a/∂x and ∂b/∂x, for an exact form
-    diffusion_slope: Indices
-    lower: Indices  # the edges of the domain
+    drift_slope: Indices  # ∂a/∂x, for an exact form.
+    diffusion_slope: Indices  # ∂b/∂x, for an exact form.
+    lower: Indices  # The lower edge of the variable's domain.
     upper: Indices
-    plan: Lists  # one row, which leads to them all
+    plan: Lists  # One row, which computes all those slots.
     # Each V is a weighted sum of independent *sources*.
     sources: int
     mixture: Lists
     weights: Reals
     # No b reads two variables of one colour, so one difference finds the derivatives for a whole colour.
     colours: int
-    members: Lists  # by colour
-    readers: Lists  # by variable: the equations whose b reads it,
-    correlations: Reals  # and how their V is correlated with its own
+    members: Lists  # The equations of each colour.
+    readers: Lists  # By variable: the equations whose b reads it.
+    correlations: Reals  # By reader: the correlation of its V with the variable's.
     # By equation: the others that have an edge, which its b reads and whose V it shares.
     ties: Lists
-    tie_signs: Reals  # their correlations
-    tied: int  # there are some
+    tie_signs: Reals  # By tie: the correlation of the two Wiener processes.
+    tied: int  # Some equation has a tie.
 
 
 class SDEState(Struct):
@@ -52,7 +52,7 @@ class SDEState(Struct):
     end: float
     length: float
     proposal: float
-    jumps: int  # how many there had been at the start
+    jumps: int  # The number of jumps before the step.
     # With θ = (t − start) / length, and w = (V(t) − V(start)) / √length, a variable is
     # y + θ (speed + θ bend) + (gain + θ tilt + curl w) w. `values.py` says how exact forms differ.
     y: Reals
@@ -67,30 +67,30 @@ class SDEState(Struct):
     # The coefficients at the start, and their sizes on the path so far.
     drift: Reals
     diffusion: Reals
-    drift_energy: Reals  # the integral of its square
+    drift_energy: Reals  # The integral of the drift's square.
     diffusion_peak: Reals
-    peak: Reals  # of the variable itself
+    peak: Reals  # The variable's largest size.
     # Working space of the scheme.
-    signs: Reals  # by source
+    signs: Reals  # One for each source.
     shock: Reals
     probe: Reals
     above: Reals
     variance: Reals
-    room: Reals  # the deviations from its mean end to an edge
-    push: Reals  # what was added to the end for an edge's sake
-    ratio: Reals  # by tie: how far the equation moves when noise moves the other by 1; 0 if that varies
+    room: Reals  # Standard deviations from the step's mean end to an edge.
+    push: Reals  # What was added to the step's end to respect an edge.
+    ratio: Reals  # By tie: how far the equation moves when noise moves the other by 1; 0 if that varies.
     # The sources: see `wiener.py`.
     key: int
     levels: int
     stream: Stream
-    node: Longs  # by source and level: the last that was visited,
-    left: Reals  # and the source's values at its ends
-    right: Reals
+    node: Longs  # By source and level: the interval that was visited last.
+    left: Reals  # The source's value at the start of each `node`.
+    right: Reals  # The source's value at the end of each `node`.
     # See `bridge.py`.
     leaping: int
     seen: float
-    walk: Reals  # by output row,
-    roots: Reals  # and the root of the time since the row before
+    walk: Reals  # The Wiener process at each output row.
+    roots: Reals  # The square root of the time from each output row's predecessor.
     # Settings.
     change: float
     floor: float

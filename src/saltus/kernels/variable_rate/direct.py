@@ -1,9 +1,9 @@
 """The direct method for varying rates: a jump comes when their total integrates to an Exp(1) threshold.
 
 The integral is a window (see `bounds/windows.py`), so it works beside any aggregator and stepper. The window
-ends with its panel or at the jump, which goes on the agenda. When an input changes, the stored antiderivative
-says how much of the threshold is left. A jump that changes no input keeps the panel. With N rates, a panel
-costs N evaluations a node, a jump N more, and finding its time none.
+ends with its panel or at the jump, which enters the event queue. When an input changes, the stored
+antiderivative says how much of the threshold is left. A jump that changes no input keeps the panel. With N
+rates, a panel costs N evaluations a node, a jump N more, and finding its time none.
 
 Reference: Gillespie, J. Comput. Phys. 22:403 (1976); Salis and Kaznessis, J. Chem. Phys. 122:054103 (2005).
 """
@@ -24,7 +24,7 @@ def integrate(path: Path, state: Integral) -> float:
     """Renew the integral's window. Returns its end."""
     bounds, window = path.bounds, state.window
     if bounds.fresh:
-        state.width, state.slivers, bounds.fresh = 1.0, 0, 0
+        state.width, state.singular_panels, bounds.fresh = 1.0, 0, 0
         state.target = draw(path, state)
         _start_at(state, path.t, 0.0)
     elif bounds.heap.keys[bounds.heap.place[window]] < np.inf:  # it has not expired

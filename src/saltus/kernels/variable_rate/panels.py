@@ -2,8 +2,9 @@
 
 A panel is halved until its guard (see `bounds/interpolation_error.py`), the size of its last two Chebyshev
 coefficients and, if it holds the jump, the rounding of its antiderivative are all within the tolerance. The
-guard goes first, since it takes no samples. No depth accepts a panel. Beside a singularity, where no panel
-has a bound, halving ends with a *sliver*, over which the rate is taken to be a power of the distance.
+guard goes first, since it takes no samples. There is no limit on the number of halvings. Beside a
+singularity, where no panel has a bound, they end with a singular panel, over which the rate is taken to be a
+power of the distance.
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ from saltus.numerics.chebyshev import clenshaw, integrate, interpolate, level
 
 WRONG_SIGN = 1e-6  # how much of a rate's integral over a panel may be negative unseen
 SHORTEST, LONGEST = 1e-280, 1e300  # panels
-MAX_SLIVERS = 64  # in a row
+MAX_SINGULAR_PANELS = 64  # in a row
 INTEGRABLE = 1 - 1e-9  # the largest power of 1 / distance that counts as integrable
 
 
@@ -36,10 +37,10 @@ def fit_panel(path: Path, state: Integral) -> None:
         _place(path, state, width)
         if state.length > 0 and is_guarded(path, state, tolerance) and _is_fitted(path, state, tolerance):
             state.width = min(max(width, state.length * growth), LONGEST)
-            state.slivers = 0
+            state.singular_panels = 0
             return
         width, growth = min(width, state.length) / 2, 1.0
-        if width <= finest and _take_sliver(path, state, tolerance, width, finest):
+        if width <= finest and _take_singular_panel(path, state, tolerance, width, finest):
             state.width = max(state.length, SHORTEST)
             return
 
@@ -117,12 +118,12 @@ def _is_fitted(path: Path, state: Integral, tolerance: float) -> bool:
 
 
 @inline
-def _take_sliver(path: Path, state: Integral, tolerance: float, width: float, finest: float) -> bool:
+def _take_singular_panel(path: Path, state: Integral, tolerance: float, width: float, finest: float) -> bool:
     """Cover the way from or to a singular float, if its mass is negligible or halving is at its end."""
     point = 0.0 if -finest < state.start < 0 else ceiling(state.start, state.start_residue)
     leaving = point == state.start and not state.start_residue
-    forced = width < SHORTEST or state.start_residue + width == state.start_residue
-    if not forced and total_rate(path, state, point, 0.0) < np.inf:
+    is_last_resort = width < SHORTEST or state.start_residue + width == state.start_residue
+    if not is_last_resort and total_rate(path, state, point, 0.0) < np.inf:
         return False
     if leaving:
         _end_at(state, point, max(width, SHORTEST))
@@ -135,16 +136,16 @@ def _take_sliver(path: Path, state: Integral, tolerance: float, width: float, fi
     if distance < spacing and (near != near or (4 * distance > spacing and not leaving)):
         distance = spacing  # the rate is known only at whole floats
         if leaving:
-            forced = True
+            is_last_resort = True
             _end_at(state, after(point), 0.0)
         near = total_rate(path, state, point, side * distance)
     far = total_rate(path, state, point, 2 * side * distance)
     power = m.log2(near / far) if near > far > 0 else 0.0
     mass = distance * near * m.power(state.length / distance, 1 - power) / (1 - power)
-    if not (forced or near != near or (power < INTEGRABLE and mass <= tolerance)):
+    if not (is_last_resort or near != near or (power < INTEGRABLE and mass <= tolerance)):
         return False
-    state.slivers += 1
-    if near == near and (power >= INTEGRABLE or state.slivers > MAX_SLIVERS):
+    state.singular_panels += 1
+    if near == near and (power >= INTEGRABLE or state.singular_panels > MAX_SINGULAR_PANELS):
         mass, state.culprit, state.value = np.nan, largest(state), np.inf
     state.end, state.end_residue = shifted(state.end, state.end_residue)
     level(state.series, mass / state.length)

@@ -72,7 +72,7 @@ def draw(path: Path, state: Integral) -> float:
 def refuse(path: Path, state: Integral) -> None:
     """Fail for the last invalid rate."""
     fail(path, Fault.BAD_RATE, state.culprit, state.value)
-    path.bounds.opened[path.actions.window[state.culprit]] = path.t  # so that no envelope excuses it
+    path.bounds.opened[path.actions.window[state.culprit]] = path.t  # so that no stale bound is blamed
 
 
 @inline

@@ -122,13 +122,21 @@ class System:
             if mode.op == "interp_previous" and mode.args[0] is t and mode.args[1].op == "data":
                 held = Symbol("", "variable", source, {})  # its times are known, and need no search
                 switch = Event(at=abscissae(mode.args[1]), effect={held: source}, priority=np.inf)
+                self.dynamics.declare(held, Timing.DISCRETE)
             else:
-                held, watched = hidden(mode.axes), self._hysteresis.applied(source) if has_step else source
-                switch = Event(watched != held, {held: watched}, priority=np.inf)
-            self.dynamics.declare(held, Timing.DISCRETE)
+                held = hidden(mode.axes)
+                self.dynamics.declare(held, Timing.DISCRETE)
+                switch = self._switch(held, source, has_step)
             self._held[mode], self._originals[held] = held, source
             self.switches.append(switch)
         return self._held[mode]
+
+    def _switch(self, held: Symbol, mode: Expr, has_step: bool) -> Event:
+        if has_step and self._hysteresis.is_rounding(mode):
+            has_left = self._hysteresis.applied((mode > held) | (mode < held))
+            return Event(where(held == held, has_left, mode == mode), {held: mode}, priority=np.inf)
+        watched = self._hysteresis.applied(mode) if has_step else mode
+        return Event(watched != held, {held: watched}, priority=np.inf)
 
     def lay_out(self, layout: Layout, windows: WindowDraft) -> None:
         """Give the equations their slots, and the step its window."""

@@ -4,7 +4,7 @@ Each becomes a `watched` node. That is the cell of a window of its own, so whate
 value that changes only at located times.
 """
 
-from saltus.expr.graph import Expr, node, walk
+from saltus.expr.graph import Expr, apply, node, walk
 from saltus.expr.roots import under_roots
 from saltus.expr.switches import STEPWISE
 from saltus.expr.transforms import ZERO, rewriter
@@ -34,13 +34,31 @@ class Hysteresis:
         kept = [part for part in walk([expr]) if part.op in (*READS, "watched")]
         return rewriter(self._watched, keep=kept)(expr)
 
+    def is_rounding(self, expr: Expr) -> bool:
+        return expr.op in ("floor", "ceil") and self._is_stepped(expr.args[0])
+
     def _watched(self, expr: Expr) -> Expr:
         """One node. A sign or a step function is two comparisons."""
         if expr.op in ("sign", "heaviside") and self._is_stepped(x := expr.args[0]):
             return expr.with_args([self._watched(x > 0) - self._watched(x < 0), *expr.args[1:]])
+        if expr.op in SENSES and (unrounded := self._unrounded(expr)) is not expr:
+            return self._watched(unrounded)
         if expr.op in SENSES and self._is_stepped(expr) and not self._ends_at_root(*expr.args):
             return node("watched", (expr,), self.reader)
         return expr
+
+    def _unrounded(self, comparison: Expr) -> Expr:
+        """A comparison of floor(x) or ceil(x) with a level, as one of x itself."""
+        a, b = comparison.args
+        for rounded, level, sense in ((a, b, SENSES[comparison.op]), (b, a, -SENSES[comparison.op])):
+            if self.is_rounding(rounded) and not self.dynamics.is_live(level):
+                is_level_above = (sense > 0) == comparison.op.endswith("equal")
+                above = apply("ceil", level) if is_level_above else apply("floor", level) + 1
+                x = rounded.args[0]
+                if rounded.op == "ceil":
+                    return x > above - 1 if sense > 0 else x <= above - 1
+                return x >= above if sense > 0 else x < above
+        return comparison
 
     def _is_stepped(self, expr: Expr) -> bool:
         """Whether it follows a stepped variable continuously, and can be bounded."""

@@ -62,7 +62,7 @@ class Rules:
         for species, amount in counters.items():
             self.draft.add("changes", arrivals, self.layout.slots(species, points), amount)
         rest = {target: value for target, value in jump.effect.items() if target not in counters}
-        self.effect(rest, arrivals, arrivals, points)
+        self.effect(self._with_hysteresis(rest), arrivals, arrivals, points)
 
     def event(self, number: int, event: Event, flags: int = 0) -> None:
         points = self._present(every(event.axes), [] if event.condition is None else [event.condition])[0]
@@ -83,7 +83,16 @@ class Rules:
             self.timers.append((triggers[0], event))
         else:
             self._watch_conditions(event, flags, triggers, points)
-        self.effect(event.effect, runs, triggers if captured else runs, points)
+        effect = event.effect if flags & tables.SILENT else self._with_hysteresis(event.effect)
+        self.effect(effect, runs, triggers if captured else runs, points)
+
+    def _with_hysteresis(self, effect: Effect) -> Effect:
+        """A value that has no comparison to watch is left as it was written."""
+        watched = {target: self.hysteresis.applied(self.prepared(value)) for target, value in effect.items()}
+        return {
+            target: value if watched[target] is self.prepared(value) else watched[target]
+            for target, value in effect.items()
+        }
 
     def _watch_conditions(self, event: Event, flags: int, triggers: Any, points: Points) -> None:
         assert event.condition is not None

@@ -49,11 +49,11 @@ def attach(path: Path, setup: Setup) -> None:
 
 def _adopt_hazards(path: Path, program: Program) -> None:
     """Find their equations. A hazard's error counts the same whatever its size, so its rtol is stricter."""
-    inputs, motion = program.cells.inputs, path.ode
+    inputs, ode = program.cells.inputs, path.ode
     readings = inputs.items[inputs.start[program.varying.source + 1] - 1]
     path.integral.hazards = hazards = program.cells.serves[readings]
-    motion.rtol[hazards] = np.clip(LEAST_RTOL, motion.least_rtol / MAX_OVERSHOOT, motion.least_rtol)
-    motion.floors.given[hazards], motion.floors.share[hazards] = motion.least_atol, 0.0
+    ode.rtol[hazards] = np.clip(LEAST_RTOL, ode.least_rtol / MAX_OVERSHOOT, ode.least_rtol)
+    ode.floors.given[hazards], ode.floors.share[hazards] = ode.least_atol, 0.0
 
 
 def link(path: Path, program: Program) -> None:
