@@ -263,7 +263,8 @@ def test_a_route_agrees_with_the_general_one(route, data):
             )
             ours = solve(save)
         assert core.is_taken(ours, workers[-1])
-        assert workers[-1].paths[0].output.in_bulk == (save is plain)
+        if not core.causes:
+            assert workers[-1].paths[0].has_writer == (save is plain)
         assert_same_law(ours, general, save)
 
     # A record takes paths out of lanes, and jumps out of the loop that fires them in batches.

@@ -8,7 +8,7 @@ from saltus.kernels.driver import advance, begin
 from saltus.kernels.state.codes import Status
 from saltus.kernels.state.path import Path
 
-IDLE = -1  # a path's `index` when it has nothing to do
+IDLE = -1  # This is the `index` of a path that has nothing to do.
 COUNTS = ("rejected", "leaps", "noise_steps", "rate_evaluations", "steps", "rhs_evaluations")
 
 
@@ -16,7 +16,7 @@ class Batch(Struct):
     """A worker's share of an ensemble: the indices from `next` up to `end`."""
 
     paths: list[Path]
-    caller: int  # the one that the returned status is about
+    caller: int  # The returned status is about this one of the `paths`.
     numbers: Longs
     # Each point has `per_point` indices, a seed, and a row of `points`: its values of the `swept` slots.
     # Without a sweep there is one point.
@@ -27,15 +27,15 @@ class Batch(Struct):
     points: Reals
     next: int
     end: int
-    last: int  # no more will come
+    last: int  # No more indices will come after `end`.
     done: int
-    work: int  # left before PAUSED
-    # Results, by index.
+    work: int  # The kernel returns PAUSED once this is spent.
+    # These are the results, by index.
     t_end: Reals
     n_jumps: Longs
     stopped: Flags
     rows: Longs
-    # The COUNTS, summed over the reported paths.
+    # These are the COUNTS, summed over the reported paths.
     rejected: int
     leaps: int
     noise_steps: int
@@ -74,7 +74,7 @@ def report(batch: Batch, path: Path, status: int) -> None:
 
 
 def run_paths(batch: Batch) -> int:
-    """Run one path after another, until one needs Python or the batch is HUNGRY for more."""
+    """Run one path after another, until one needs Python or the batch is DRAINED."""
     path = batch.paths[0]
     path.work = batch.work
     while True:

@@ -1,22 +1,18 @@
 """The driver: what happens next on a path, and its output.
 
-At one instant the order is: the jump, the agenda, the output. Output only reads, and pausing keeps the
-pending jump, so neither changes the path.
+At one instant the order is: the jump, the queued events, the output. Output only reads, and pausing keeps
+the pending jump, so neither changes the path.
 """
 
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.cells import follow_clamped
+from saltus.kernels.core.output import SLOTS_PER_WORK, write_row
 from saltus.kernels.core.overflow import check_noise, review
-from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.path import NO_CHANNEL, Path
-from saltus.kernels.state.tables import ALARM, LAST_TIME, START, TIME
-from saltus.numerics.arithmetic.maths import UNDECIDED
+from saltus.kernels.state.tables import ALARM, LAST_TIME, START
 from saltus.numerics.random.stream import seed_stream
-
-SLOTS_PER_WORK = 16
 
 
 @outline
@@ -71,10 +67,12 @@ def attend(path: Path) -> int:
         time = output.times[output.row]
         if path.finite_until < min(change, time, path.until) < np.inf and not path.stopped:
             review(path, min(change, time, path.until))
-        elif output.in_bulk and path.t < time < change:
-            path.sde.write_rows(path, path.sde)
         elif time <= path.t or time < change:
-            _write(path, min(time, path.t) if path.stopped else time)
+            time = min(time, path.t) if path.stopped else time
+            if path.has_writer:
+                path.write(path, path.aggregator, time)
+            else:
+                write_row(path, time)
         elif path.stopped:
             return Status.STOPPED
         elif path.t >= path.until or change > path.until or change == np.inf:
@@ -86,25 +84,6 @@ def attend(path: Path) -> int:
         else:
             path.horizon = min(time, path.until, path.due, path.covered, path.finite_until, LAST_TIME)
             return Status.RUNNING
-
-
-@inline
-def _write(path: Path, time: float) -> None:
-    x, output = path.x, path.output
-    x[TIME] = time
-    if not follow_clamped(path, output.plan, 0):
-        path.t = time
-        fail(path, Fault.BAD_VALUE, NO_CHANNEL, UNDECIDED)
-        return
-    first = output.offset + output.row * output.width
-    for column in range(output.width):
-        output.values[first + column] = x[output.slots[column]]
-    for column in range(output.first_faded, output.last_faded):
-        output.values[first + column] *= x[output.fading]
-    output.row += 1
-    path.work -= output.width // SLOTS_PER_WORK
-    if output.every_jump:
-        path.full |= output.row + 3 > output.rows
 
 
 @outline

@@ -28,10 +28,10 @@ class Lanes(Struct):
     """A lane that is AWAY has its state in its Path, not in the block."""
 
     block: Reals
-    channel: Longs  # by lane, like the streams
+    channel: Longs  # Each lane has drawn this channel.
     streams: list[Stream]
     choose: Callable[[Reals, Longs, int], None]
-    slots: Indices  # that rates read or jumps change, the latter first
+    slots: Indices  # Jumps change the first `n_moving` of these slots, and rates read the rest.
     n_slots: int
     n_moving: int
     # Each channel's changes, padded to `width` so that the loop over them is predictable. One more
@@ -39,12 +39,12 @@ class Lanes(Struct):
     rows: Indices
     amounts: Reals
     width: int
-    live: int  # the lanes in use are always the first ones
-    turn: int  # the lane that the scalar pass has reached
+    live: int  # This many lanes are in use, and they are always the first ones.
+    turn: int  # The scalar pass has reached this lane.
 
 
 def run_lanes(batch: Batch, lanes: Lanes) -> int:
-    """Like `run_paths`."""
+    """Run paths side by side, until one needs Python or the batch is DRAINED."""
     block, lane, live = lanes.block, lanes.turn, lanes.live
     most = float(batch.paths[0].max_jumps)
     while live:
@@ -128,7 +128,7 @@ def _unload(lanes: Lanes, lane: int, path: Path) -> None:
     path.t_next, path.carry = block[NEXT + lane], block[CARRY + lane]
     path.channel, path.pending = lanes.channel[lane], path.t_next == path.t_next
     vacate(lanes, lane)
-    if not path.t_next > path.horizon:  # an invalid rate or jump: the scalar loop says which
+    if not path.t_next > path.horizon:  # A rate or a jump is invalid, and the scalar loop says which.
         path.work = 1
         path.jump(path, path.aggregator)
 
@@ -145,7 +145,7 @@ def _load(lanes: Lanes, lane: int, path: Path) -> None:
         block[NEXT + lane], block[CARRY + lane] = path.t, path.carry
         lanes.channel[lane], block[JUMPS + lane] = path.channels.size, path.n_jumps - 1
         collect_changes(path)
-    elif not in_step:  # the path was begun outside the lanes
+    elif not in_step:  # The path was begun outside the lanes.
         block[NEXT + lane], block[CARRY + lane] = path.t_next, path.carry
         lanes.channel[lane], block[JUMPS + lane] = path.channel, path.n_jumps
 

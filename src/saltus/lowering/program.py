@@ -8,12 +8,13 @@ import numpy as np
 
 from saltus.expr.graph import Call, Expr
 from saltus.jit.structs import Indices, Longs
+from saltus.kernels.ssa.hawkes import Excitation
 from saltus.kernels.state import tables
 from saltus.kernels.state.bounds import WindowTable
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.state.dde import Tapes
 from saltus.kernels.state.sde import Diffusions
-from saltus.kernels.state.tables import Actions, Cells, Channels, Equations, Excitation, Formulas, Varying
+from saltus.kernels.state.tables import Actions, Cells, Channels, Equations, Formulas, Varying
 from saltus.lowering.equations.tapes import Records
 from saltus.lowering.graph.constants import Constants
 from saltus.lowering.graph.flows import Flow
@@ -68,7 +69,6 @@ class Program:
     families: list[Any]
     output_plan: Lists
     output_slots: Indices
-    output_fading: tuple[int, int, int]  # see `Output`
     tapes: Tapes | None
     records: list[Records]
     lags: dict[Expr, tuple[Indices, Lists]]  # that Python can read: their slots, and a plan

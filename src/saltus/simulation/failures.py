@@ -60,7 +60,7 @@ _EQUATION_FAULTS: dict[int, tuple[str, str]] = {
 def failure(plan: Plan, path: Path, path_number: int) -> BaseException:
     """The exception for a path that has FAILED."""
     program, cause, time = plan.program, None, path.t
-    if path.fault < 0 or (path.fault == Fault.RAISED and not path.x[tables.ALARM]):
+    if path.fault == Fault.TOTAL_BOUND or (path.fault == Fault.RAISED and not path.x[tables.ALARM]):
         return _thinning_failure(plan, path, path_number)
     if path.fault == Fault.RAISED:
         leaf: Any = path.leaves[int(path.x[tables.ALARM]) - 1]
@@ -136,8 +136,8 @@ def _suspects(plan: Plan, path: Path) -> tuple[str, list[Expr]]:
 def _thinning_failure(plan: Plan, path: Path, path_number: int) -> BaseException:
     """The bound or the sampler is at fault, and no one jump."""
     cause = None
-    if path.fault < 0:
-        message = describe(path.fault, path.aggregator.bound)
+    if path.fault == Fault.TOTAL_BOUND:
+        message = describe(path.slot, path.aggregator.bound)
     else:
         name, cause = raised(path)
         if not isinstance(cause, Exception):
@@ -246,7 +246,7 @@ def _values(program: Program, path: Path, action: int) -> str:
         *actions.sources[actions.targets.start[action] : actions.targets.start[action + 1]],
         actions.delay[action],
     ]
-    for slot in slots:  # grows as it goes
+    for slot in slots:  # The list grows while it is read.
         if len(slots) < VALUES_SHOWN**2:
             slots.extend(program.cells.inputs.row(slot)[: VALUES_SHOWN * 2])
     if program.rule[action] >= 0:

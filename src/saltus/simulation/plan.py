@@ -39,7 +39,7 @@ def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tupl
     if may_branch and (hawkes := recognise(model, request.callbacks)):
         program = lower(model, request._replace(hawkes=hawkes))
         initial = program.constants.fill(model.values, t0)
-        if can_branch(program.excitation, program.channels, initial):
+        if program.excitation and can_branch(program.excitation, program.channels, initial):
             return program, initial
     program = lower(model, request)
     return program, program.constants.fill(model.values, t0)
@@ -137,7 +137,6 @@ class Plan:
             channels=program.channels,
             actions=program.actions,
             output=output,
-            excitation=program.excitation,
             formulas=program.formulas,
             aggregator=self.method.build(setup),
         )
@@ -210,14 +209,11 @@ class Plan:
 
     def output(self, times: Reals, values: Reals, every_jump: bool = False) -> Output:
         """`times` has room for one more than the rows of a path."""
-        slots, (first, last, fading) = self.program.output_slots, self.program.output_fading
+        slots = self.program.output_slots
         return Output(
             plan=self.program.output_plan,
             slots=slots,
             width=len(slots),
-            first_faded=first,
-            last_faded=last,
-            fading=fading,
             times=times,
             rows=len(times) - (not every_jump),
             values=values,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from saltus.errors import SimulationError
-from saltus.kernels.ssa.total_bound import ACCEPTED, TotalBound, next_due, resolve
+from saltus.kernels.ssa.total_bound import Outcome, TotalBound, next_due, resolve
 from saltus.total_bound.arguments import candidate_budget, function, increasing_times
 from saltus.total_bound.callbacks import Callbacks
 from saltus.total_bound.contract import Array, NumpyThinningSampler, RateBoundFunction, ThinningSampler
@@ -56,7 +56,7 @@ def solve_thinning(
         NumpyThinningSampler() if sampler is None else function("sampler", sampler, "bound_rate, draw_index"),
     )
     states = np.empty((len(times), *network.counts.shape), network.counts.dtype)
-    with np.errstate(over="ignore", under="ignore"):  # the steps report what leaves the dtype's range
+    with np.errstate(over="ignore", under="ignore"):  # The steps report what leaves the dtype's range.
         bound = callbacks.record(candidate_budget(max_candidates))
         t = times[0]
         for row, time in enumerate(times):
@@ -76,7 +76,7 @@ def _advance(network: Network, bound: TotalBound, limits: list[float], t: float,
         if bound.time > until:
             break
         t = bound.time
-        if _checked(resolve(bound), bound) == ACCEPTED:
+        if _checked(resolve(bound), bound) == Outcome.ACCEPTED:
             network.fire(bound.channel, t)
     return t
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from saltus.errors import ModelError, SimulationError
-from saltus.kernels.ssa.total_bound import READY, TotalBound, is_valid_bound
+from saltus.kernels.ssa.total_bound import Outcome, TotalBound, is_valid_bound
 from saltus.total_bound.arrays import REAL_KINDS, Library, to_float
 from saltus.total_bound.contract import (
     Array,
@@ -59,7 +59,7 @@ class Callbacks:
 
     def query(self, bound: TotalBound, t: float, limit: float) -> int:
         ask_bound(self.rate_bound, self.network.state, bound, t, limit)
-        return READY
+        return Outcome.READY
 
     def evaluate(self, bound: TotalBound, t: float) -> int:
         network = self.network
@@ -70,7 +70,7 @@ class Callbacks:
                 f"{network.rate_shape} from the state's library."
             )
         rates = network.library.numpy(answer).ravel()
-        for channel in int(rates.argmin()), int(rates.argmax()):  # both stop at a NaN
+        for channel in int(rates.argmin()), int(rates.argmax()):  # Both searches stop at a NaN.
             if not 0 <= rates.item(channel) < math.inf:
                 raise SimulationError(
                     f"The rate of {network.name(channel)} is {rates[channel]} at t={t}. Make propensity "
@@ -78,11 +78,11 @@ class Callbacks:
                 )
         # Summed in order: rounding in a library's parallel scan can give a share to a zero rate.
         bound.cumulative[1:] = np.add.accumulate(rates)
-        return READY
+        return Outcome.READY
 
     def draw(self, bound: TotalBound, rate: float, index: int) -> int:
         ask_sampler(self.sampler, self.network.library, bound, rate, index)
-        return READY
+        return Outcome.READY
 
 
 def constant_bound(value: Any, single: int) -> float:

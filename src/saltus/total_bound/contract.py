@@ -6,7 +6,7 @@ import numpy as np
 
 from saltus.errors import ModelError
 
-Array = Any  # of any library that follows the array API standard
+Array = Any  # It may be of any library that follows the array API standard.
 NUMPY_TYPES = np.ndarray, np.generic
 
 

@@ -3,31 +3,30 @@
 import reprlib
 from typing import Any
 
-from saltus.kernels.ssa import total_bound as steps
-from saltus.kernels.ssa.total_bound import TotalBound
+from saltus.kernels.ssa.total_bound import Failure, TotalBound, total_rate
 
-_MESSAGES = {
-    steps.INVALID_BOUND: (
+_MESSAGES: dict[int, str] = {
+    Failure.INVALID_BOUND: (
         "The rate bound at t={t} is {offered}. Give zero, or a positive number that neither overflows nor "
         "rounds to zero in {dtype}."
     ),
-    steps.INVALID_EXPIRY: (
+    Failure.INVALID_EXPIRY: (
         "The rate bound at t={t} has valid_until={valid_until}. Return a finite time with "
         "{t} < valid_until <= {limit}."
     ),
-    steps.BROKEN_BOUND: (
+    Failure.BROKEN_BOUND: (
         "The total rate at t={t} is {total}, which exceeds the bound {rate}. Raise rate_bound: it must cover "
         "the sum of all rates until t={valid_until}, with room for rounding in {dtype}."
     ),
-    steps.INVALID_SAMPLE: (
+    Failure.INVALID_SAMPLE: (
         "Draw {draws} of the sampler, at t={t}, has waiting_time={wait} and uniform={uniform}. Return a "
         "finite, positive waiting_time and a uniform in [0, 1)."
     ),
-    steps.STALLED_CLOCK: (
+    Failure.STALLED_CLOCK: (
         "The clock cannot advance from t={t} by a wait of {wait}, drawn at the bound {rate}. Tighten "
         "rate_bound, or measure time from a nearer origin."
     ),
-    steps.SPENT_BUDGET: (
+    Failure.SPENT_BUDGET: (
         "The run has drawn all of max_candidates={draws} by t={t}, where the bound is {rate}. Raise "
         "max_candidates, or tighten rate_bound."
     ),
@@ -38,7 +37,7 @@ def describe(status: int, bound: TotalBound) -> str:
     """The place, value and remedy of a failed step. CALL_FAILED is for the callable itself to describe."""
     return _MESSAGES[status].format(
         t=bound.time,
-        total=steps.total_rate(bound),
+        total=total_rate(bound),
         dtype="float32" if bound.single else "float64",
         **{name: getattr(bound, name) for name, hint in TotalBound.fields.items() if hint in (int, float)},
     )

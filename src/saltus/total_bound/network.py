@@ -38,7 +38,8 @@ class Network:
             [(int(row), float(column[row])) for row in column.nonzero()[0]] for column in matrix.T
         ]
         self.rate_shape = (*shape[: self.axis], len(self.changes), *shape[self.axis + 1 :])
-        self.count_limit = 2 / float(np.finfo(self.counts.dtype).eps)  # from here on, adding 1 can do nothing
+        # From this count on, adding 1 may do nothing.
+        self.count_limit = 2 / float(np.finfo(self.counts.dtype).eps)
         self._publish()
 
     def fire(self, channel: int, t: float) -> None:

@@ -8,8 +8,7 @@ import pytest
 
 from saltus.jit.native import Native, bind
 from saltus.jit.structs import Reals, Struct
-from saltus.kernels.ssa import total_bound as steps
-from saltus.kernels.ssa.total_bound import TotalBound, discard, next_due, resolve, rounded
+from saltus.kernels.ssa.total_bound import Failure, Outcome, TotalBound, discard, next_due, resolve, rounded
 from saltus.thinning import ThinningSample, TotalRateBound, solve_thinning
 from saltus.total_bound.failures import describe
 
@@ -48,13 +47,13 @@ def draw(cells: Cells, bound: TotalBound, rate: float, index: int) -> int:
 
 
 def drive(cells: Cells, bound: TotalBound, t: float, end: float) -> int:
-    status = steps.READY
+    status = Outcome.READY
     while t < end and status >= 0:
         status = next_due(bound, t, end)
-        if status == steps.READY:
+        if status == Outcome.READY:
             t = bound.time
             status = resolve(bound)
-            if status == steps.ACCEPTED:
+            if status == Outcome.ACCEPTED:
                 cells.counts[bound.channel] += 1
     return status
 
@@ -90,7 +89,7 @@ def test_steps_compile_without_reference_counts():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_path_is_that_of_the_front_for_arrays(prepare, dtype):
     cells, bound = start(prepare, single=dtype == np.float32)
-    assert prepare(drive)(cells, bound, 0.0, 4.0) == steps.EXPIRED
+    assert prepare(drive)(cells, bound, 0.0, 4.0) == Outcome.EXPIRED
 
     waits = []
 
@@ -114,15 +113,15 @@ def test_path_is_that_of_the_front_for_arrays(prepare, dtype):
 @pytest.mark.parametrize(
     ("cell_values", "values", "status"),
     [
-        ({"height": math.nan}, {}, steps.INVALID_BOUND),
-        ({"height": 1e39}, {"single": 1}, steps.INVALID_BOUND),
-        ({"height": 1e-50}, {"single": 1}, steps.INVALID_BOUND),
-        ({"window": 0}, {}, steps.INVALID_EXPIRY),
-        ({"height": 20}, {}, steps.BROKEN_BOUND),
-        ({"uniforms": [1.0]}, {}, steps.INVALID_SAMPLE),
-        ({"exponentials": [math.nan]}, {}, steps.INVALID_SAMPLE),
-        ({"exponentials": [1e-20]}, {}, steps.STALLED_CLOCK),
-        ({}, {"max_candidates": 0}, steps.SPENT_BUDGET),
+        ({"height": math.nan}, {}, Failure.INVALID_BOUND),
+        ({"height": 1e39}, {"single": 1}, Failure.INVALID_BOUND),
+        ({"height": 1e-50}, {"single": 1}, Failure.INVALID_BOUND),
+        ({"window": 0}, {}, Failure.INVALID_EXPIRY),
+        ({"height": 20}, {}, Failure.BROKEN_BOUND),
+        ({"uniforms": [1.0]}, {}, Failure.INVALID_SAMPLE),
+        ({"exponentials": [math.nan]}, {}, Failure.INVALID_SAMPLE),
+        ({"exponentials": [1e-20]}, {}, Failure.STALLED_CLOCK),
+        ({}, {"max_candidates": 0}, Failure.SPENT_BUDGET),
     ],
 )
 def test_failures_are_statuses_with_words(prepare, cell_values, values, status):
@@ -134,31 +133,31 @@ def test_failures_are_statuses_with_words(prepare, cell_values, values, status):
 @pytest.mark.parametrize("failing", [1, 2, 4])
 def test_a_failed_callable_stops_the_step(prepare, failing):
     _, bound = start(prepare, {"failing": failing})
-    assert prepare(next_due)(bound, 0.0, 1.0) == steps.CALL_FAILED
+    assert prepare(next_due)(bound, 0.0, 1.0) == Failure.CALL_FAILED
 
 
 def test_candidate_is_kept_until_discarded(prepare):
     cells, bound = start(prepare)
     for t in 0.0, 1e-6:
-        assert prepare(next_due)(bound, t, 1.0) == steps.READY
+        assert prepare(next_due)(bound, t, 1.0) == Outcome.READY
         assert (bound.time, bound.draws) == (cells.exponentials[0] / cells.height, 1)
     prepare(discard)(bound)
     cells.height = 50
-    assert prepare(next_due)(bound, 1e-6, 1.0) == steps.READY
+    assert prepare(next_due)(bound, 1e-6, 1.0) == Outcome.READY
     assert (bound.time, bound.draws) == (1e-6 + cells.exponentials[1] / 50, 2)
 
 
 def test_constant_bound_needs_no_query_and_no_final_time(prepare):
     _, bound = start(prepare, {"failing": 1}, constant=1, offered=0.0)
-    assert prepare(next_due)(bound, 0.0, math.inf) == steps.READY
+    assert prepare(next_due)(bound, 0.0, math.inf) == Outcome.READY
     assert (bound.time, bound.draws) == (math.inf, 0)
 
 
 def test_queried_bound_must_expire_even_with_no_final_time(prepare):
     _, bound = start(prepare, {"window": math.inf})
-    assert prepare(next_due)(bound, 0.0, math.inf) == steps.INVALID_EXPIRY
+    assert prepare(next_due)(bound, 0.0, math.inf) == Failure.INVALID_EXPIRY
 
 
 def test_model_without_channels_rejects_every_candidate(prepare):
     _, bound = start(prepare, channels=0)
-    assert (prepare(next_due)(bound, 0.0, 1.0), prepare(resolve)(bound)) == (steps.READY, steps.REJECTED)
+    assert (prepare(next_due)(bound, 0.0, 1.0), prepare(resolve)(bound)) == (Outcome.READY, Outcome.REJECTED)

@@ -1,4 +1,6 @@
-"""Performing an action: its effect, its record, and whatever it puts on the agenda."""
+"""Performing an action: its effect, its record, and whatever it puts in the event queue."""
+
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,6 @@ from saltus.kernels.core.rates import add_changes, fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import (
-    ALARM,
     CAPTURED,
     CARRIES,
     CLOSED,
@@ -29,7 +30,7 @@ from saltus.numerics.arithmetic.counts import is_count
 from saltus.numerics.arithmetic.maths import UNDECIDED
 from saltus.numerics.containers.heap import rekey
 
-MAX_CASCADE = 100_000  # triggers at one instant, beyond one for each event
+MAX_CASCADE = 100_000  # This many triggers may come at one instant, beyond one for each event.
 NO_TIMER = -1
 SPENT_EPOCH = -1
 LOG_HEAD = 3
@@ -37,8 +38,11 @@ LAST_RANK = 2**63 - 1
 
 
 @outline
-def perform(path: Path, action: int) -> None:
-    """Carry out an action now. Whatever it `carried` on the agenda is in the agenda's scratch."""
+def perform(path: Path, aggregator: Any, action: int) -> None:
+    """Carry out an action now. The values that it `carried` in the queue are in `events.scratch`.
+
+    The aggregator's state is passed for the sake of a method that replaces this kernel.
+    """
     if path.actions.flags[action] & TRIGGERS and path.actions.window[action]:
         _require_decided(path, action)
     else:
@@ -109,10 +113,10 @@ def _assign(path: Path, action: int) -> None:
     for at in range(first, last):
         touch(path, targets.items[at])
         path.x[targets.items[at]] = values[at - first]
-        if path.cells.flags[targets.items[at]] & CLOSED:  # which follows the rest of its closed form
+        if path.cells.flags[targets.items[at]] & CLOSED:  # It is assigned after the rest of its closed form.
             note_start(path, path.cells.serves[targets.items[at]])
     for at in range(first, last - 1):
-        if path.x[targets.items[at]] != values[at - first]:  # a later target is the same element
+        if path.x[targets.items[at]] != values[at - first]:  # A later target is the same element.
             path.slot = targets.items[at]
             fail(path, Fault.BAD_VALUE, action, values[at - first])
             for undone in range(first, last):
@@ -137,7 +141,7 @@ def observe(path: Path, action: int, after: int) -> None:
 
 @outline
 def enter(path: Path, action: int, time: float, priority: float) -> int:
-    """Put an action on the agenda. Equal times go by priority, then model order, then arrival."""
+    """Put an action in the queue. Equal times go by priority, then model order, then arrival."""
     events = path.events
     events.unused -= 1
     events.issued += 1
@@ -221,20 +225,8 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
 
 @outline
 def _require_decided(path: Path, action: int) -> None:
-    """A condition's trigger is on the agenda only for this. Its `window` is the condition's slot."""
-    truth = path.x[path.actions.window[action]]
+    """A condition's trigger is queued only if the condition was NaN. Fail if it still is."""
+    truth = path.x[path.actions.window[action]]  # A trigger's `window` is the slot of its condition.
     is_spent = path.events.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
     if truth != truth and not (is_spent or path.stopped):
         fail(path, Fault.BAD_VALUE, action, UNDECIDED)
-
-
-@inline
-def fire_compound(path: Path, channel: int) -> bool:
-    """Fire an involved jump. Returns whether the loop can go on without the driver."""
-    path.events.perform(path, channel)
-    if path.fault:
-        return False
-    path.n_jumps += 1
-    path.moved, path.t_moved = 1, path.t
-    path.horizon = min(path.horizon, min(path.due, path.covered))
-    return not (path.stepping or path.full or path.horizon <= path.t or path.x[ALARM])

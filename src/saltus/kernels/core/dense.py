@@ -7,8 +7,8 @@ from saltus.jit.structs import Reals
 from saltus.kernels.state.ode import ODEState
 from saltus.numerics.arithmetic import maths as m
 
-TINY = 1e-300  # the least absolute tolerance
-NOISE = 10.0  # how many times its tolerance a variable's error may add up to
+TINY = 1e-300  # No absolute tolerance is less than this.
+NOISE = 10.0  # A variable's error may add up to this many times its tolerance.
 
 
 @inline

@@ -13,8 +13,8 @@ from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
-LOG_LARGEST = 709.0  # a little below that of the largest float
-SLOWEST = 1e-150  # a rate of growth whose reciprocal is still far from overflow
+LOG_LARGEST = 709.0  # This is a little below the logarithm of the largest float.
+SLOWEST = 1e-150  # The reciprocal of this rate of growth is still far from overflow.
 
 
 @inline

@@ -11,8 +11,8 @@ from saltus.kernels.state.dde import DDEState
 STEPS = 0
 # A piece of tape 0. An era is a run of steps with no break inside; LEVEL is the smoothness at its start.
 BEGINS, LENGTH, ERA_NUMBER, LEVEL, HEAD = range(5)
-VALUE, PAIR = 1, 2  # a piece of any other
-SPARE = 2  # free places, below which a ring must grow
+VALUE, PAIR = 1, 2  # A piece of any other tape is a PAIR of numbers: its start, and its VALUE.
+SPARE = 2  # A ring must grow once it has fewer free places than this.
 
 
 @inline

@@ -1,7 +1,7 @@
 """SBML's order for events that are due together (SBML Level 3 Version 2, section 4.12.3).
 
 Each time that one must be chosen, every priority is computed afresh, and equal ones have equal chances.
-A choice costs one pass over the agenda.
+A choice costs one pass over the event queue.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from saltus.numerics.random.stream import uniform
 
 
 def choose_by_priority(path: Path) -> None:
-    """Move the winner to the head of the agenda."""
+    """Move the winner to the head of the queue."""
     heap, actions = path.events.heap, path.actions
     path.x[TIME] = path.t
     winner, highest, equals = heap.items[0], -np.inf, 0

@@ -5,7 +5,7 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, enter, settle
 from saltus.kernels.core.cells import discard_jump, touch
-from saltus.kernels.core.rates import fail
+from saltus.kernels.core.commit import commit_jump
 from saltus.kernels.state.bounds import reset_bounds
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.ode import reset_ode
@@ -23,8 +23,8 @@ from saltus.kernels.state.tables import (
 )
 from saltus.numerics.containers.heap import clear, rekey
 
-TICK_ROUNDING = 2.0**-51  # 7 × 0.1 exceeds 0.7 by less than this share, and is meant to be that time
-LIST_ROUNDING = 2.0**-43  # what np.arange or np.cumsum adds to a listed time, as a share of the way there
+TICK_ROUNDING = 2.0**-51  # 7 × 0.1 exceeds 0.7 by less than this share, and is meant to be that time.
+LIST_ROUNDING = 2.0**-43  # np.arange or np.cumsum moves a listed time by under this share of the way there.
 
 
 @inline
@@ -54,7 +54,7 @@ def serve(path: Path, task: int) -> int:
             touch(path, path.cells.eager.items[at])
             path.events.spread.error[path.cells.eager.items[at]] = np.inf
         if task == Task.OPEN:
-            path.events.perform(path, path.actions.opening)
+            path.events.perform(path, path.aggregator, path.actions.opening)
     if not path.fault:
         settle(path)
     return Status.RUNNING
@@ -63,7 +63,7 @@ def serve(path: Path, task: int) -> int:
 @inline
 def _open(path: Path) -> None:
     events, spread = path.events, path.events.spread
-    for level in range(path.cells.levels):  # a path that failed may have left some behind
+    for level in range(path.cells.levels):  # A path that failed may have left slots queued.
         for at in range(spread.first[level], spread.first[level] + spread.waiting[level]):
             spread.queued[spread.queue[at]] = 0
         spread.waiting[level] = 0
@@ -75,15 +75,15 @@ def _open(path: Path) -> None:
         events.epochs[action] = 0
     for timer in range(path.actions.timers):
         events.ticks[timer] = 0
-        _wind(path, timer)
+        _schedule_tick(path, timer)
     path.handed_over = 0
     reset_bounds(path.bounds)
     reset_ode(path.ode)
 
 
 @outline
-def _wind(path: Path, timer: int) -> None:
-    """Put a timer's next tick on the agenda, ahead of everything else at that time."""
+def _schedule_tick(path: Path, timer: int) -> None:
+    """Put a timer's next tick in the queue, ahead of everything else at that time."""
     actions, ticks = path.actions, path.events.ticks
     time = -np.inf
     while time < path.t:
@@ -125,14 +125,12 @@ def _run_first(path: Path) -> int:
     if flags & CARRIES:
         for at in range(events.width):
             events.scratch[at] = events.payload[entry * events.width + at]
-    is_jump = action < path.channels.size
-    if is_jump and path.n_jumps == path.max_jumps:
-        fail(path, Fault.SPENT, action, 0.0)
+    if action < path.channels.size:  # It is a jump whose rate was integrated.
+        commit_jump(path, action, True)
         return Status.RUNNING
-    path.events.perform(path, action)
-    path.n_jumps += is_jump and not path.fault
+    path.events.perform(path, path.aggregator, action)
     if timer != NO_TIMER and events.epochs[path.actions.later[action] - path.channels.size] != SPENT_EPOCH:
-        _wind(path, timer)
+        _schedule_tick(path, timer)
     if flags & CALLS_BACK:
         path.culprit = action
         return Status.CALLING

@@ -25,9 +25,10 @@ import numpy as np
 from saltus.jit.native import inline, outline, specialised
 from saltus.jit.structs import Flags, Indices, Reals, Struct
 from saltus.kernels.bounds.enclosure import value_at
-from saltus.kernels.core.actions import fire_compound, settle
+from saltus.kernels.core.actions import settle
 from saltus.kernels.core.cells import collect_changes, compute, touch
-from saltus.kernels.core.rates import add_changes, fail, rate
+from saltus.kernels.core.commit import commit_jump, is_compound
+from saltus.kernels.core.rates import fail, rate
 from saltus.kernels.state.codes import Family, Fault
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.kernels.state.tables import DEFERS, SPECIES, START, THINNED, Actions, Cells, Channels
@@ -283,14 +284,10 @@ def _land(path: Path, state: Leap) -> bool:
     if channel != NO_CHANNEL and not path.fault and (not state.is_leaping or rate(path, channel)):
         flags = path.actions.flags[channel]
         if not flags & THINNED or path.bounds.accept(path, channel):
-            if path.n_jumps == path.max_jumps:
-                fail(path, Fault.SPENT, channel, 0.0)
-            elif flags & ~THINNED | path.stepping | path.handed_over:
-                return fire_compound(path, channel)
-            else:
-                add_changes(path, channel)
-                path.n_jumps += not path.fault
-                path.t_moved = path.t
+            compound = is_compound(path, flags)
+            goes_on = commit_jump(path, channel, compound)
+            if compound:
+                return goes_on
     return not (path.fault or path.stepping or path.full or min(path.horizon, path.covered) <= path.t)
 
 

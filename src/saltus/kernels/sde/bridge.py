@@ -6,10 +6,13 @@ are bridged towards that end, from a stream of their own, at one normal each. A 
 that fixes its end.
 """
 
+from typing import Any
+
 import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals
+from saltus.kernels.core.output import write_row
 from saltus.kernels.state.codes import Family, Form
 from saltus.kernels.state.path import Output, Path
 from saltus.kernels.state.sde import SDEState
@@ -17,7 +20,7 @@ from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 from saltus.numerics.random.normal import standard_normal
 
-SMALL = 2.0  # an exponent for which `_small_exp` is good to 1e-14
+SMALL = 2.0  # Up to this exponent, `_small_exp` is good to 1e-14.
 
 
 @inline
@@ -70,9 +73,15 @@ def read(path: Path, sde: SDEState, i: int) -> float:
     return _value(table.form[i] == Form.GEOMETRIC, sde.y[i], change)
 
 
-def write_rows(path: Path, sde: SDEState) -> None:
-    """All the output before the pending jump, where there is one source and only slots are saved."""
-    output = path.output
+def write_rows(path: Path, aggregator: Any, time: float) -> None:
+    """The path's writer, where there is one source and only slots are saved.
+
+    It fills every row before the pending jump at once.
+    """
+    if time <= path.t:
+        write_row(path, time)
+        return
+    output, sde = path.output, path.sde
     first = last = output.row
     while output.times[last] < path.t_next:
         last += 1

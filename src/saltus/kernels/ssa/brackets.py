@@ -14,9 +14,9 @@ from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import LAZY, SPECIES
 from saltus.numerics.containers.lists import Lists
 
-FIRST_WIDTH = 0.1  # of the value
-NARROWEST = 1e-3  # of a real value; a narrower bracket becomes a point
-BOUNDS_PER_TRIAL = 4  # renewing this many bounds costs about one rejection
+FIRST_WIDTH = 0.1  # A new bracket's width is this share of the value.
+NARROWEST = 1e-3  # A bracket narrower than this share of a real value becomes a point.
+BOUNDS_PER_TRIAL = 4  # Renewing this many bounds costs about one rejection.
 
 
 class Brackets(Struct):
@@ -25,8 +25,8 @@ class Brackets(Struct):
     low: Reals
     high: Reals
     width: Reals
-    waste: Reals  # rejections since the bracket was set,
-    patience: Reals  # and how many it may have; 0 for a slot without a bracket
+    waste: Reals  # The bracket has caused this many rejections since it was set.
+    patience: Reals  # The bracket may cause this many rejections. It is 0 for a slot without one.
 
 
 def brackets(readers: Lists) -> Brackets:

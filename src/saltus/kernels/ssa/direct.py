@@ -16,7 +16,7 @@ from saltus.numerics.random.stream import exponential, uniform
 
 class Direct(Struct):
     cumulative: Reals
-    lazy: Indices  # coefficients
+    lazy: Indices  # These coefficients must be computed before each draw.
     n_lazy: int
 
 
@@ -68,7 +68,7 @@ def draw(path: Path, state: Direct) -> float:
     while passed < last and state.cumulative[passed] <= threshold:
         passed += 1
     path.channel = passed
-    return wait / np.float64(total)  # uncompiled, a total of no channels is a Python 0, which would raise
+    return wait / np.float64(total)  # Uncompiled, an empty total is a Python 0, which would raise.
 
 
 DIRECT = Aggregator("every rate afresh at each jump", build, jump_loop(start, update, draw))

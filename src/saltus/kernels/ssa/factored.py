@@ -40,22 +40,23 @@ from saltus.numerics.containers.batched_sampler import (
     settle,
     urn,
 )
+from saltus.numerics.containers.bisection import first_above
 from saltus.numerics.containers.lists import Lists, starts
 from saltus.numerics.random.stream import exponential, uniform
 
-STALE = -1.0  # the sum of a group whose owner is absent is not worked out until it is needed
+STALE = -1.0  # This stands for the sum of a group whose owner is absent, until the sum is needed.
 # Weights are rates × scale, rounded up. The scale changes when the total leaves this range.
 LEAST_TOTAL, MOST_TOTAL, MARGIN = 2.0**32, 2.0**62, 32.0
-FEW = 8  # an owner's count, below which its range is a point
-WEIGHING = 8  # a group costs about as much as renewing this many bounds
+FEW = 8  # Below this count, an owner's range is a point.
+WEIGHING = 8  # Weighing a group costs about as much as renewing this many bounds.
 
 
 class Groups(Table):
     size: int
-    free: int  # ownerless channels, which come first
-    shift: int  # from an owner's slot to its group
-    first: Indices  # channel of each group
-    readers: Lists  # the groups whose sums depend on a slot's bracket
+    free: int  # This many channels have no owner, and they come first.
+    shift: int  # An owner's slot plus this is its group.
+    first: Indices  # This is each group's first channel.
+    readers: Lists  # The sums of these groups depend on each slot's bracket.
 
 
 class Factored(Struct):
@@ -63,9 +64,9 @@ class Factored(Struct):
     brackets: Brackets
     urn: Urn
     sums: Reals
-    least: Reals  # the range of the owner's count for which the weight holds
+    least: Reals  # A group's weight holds while its owner's count is from `least` to `most`.
     most: Reals
-    before: Reals  # by channel: the part of its group's sum that precedes it
+    before: Reals  # For each channel, this is the part of its group's sum that precedes it.
     # By turn: the point's channel, the group's last, and the point's level in the group's sum.
     channel: Longs
     last: Longs
@@ -227,15 +228,13 @@ def draw(path: Path, state: Factored) -> float:
         if not level < state.sums[group]:
             urn.misses += 1
             return wait
-        channel, last = state.groups.first[group], state.groups.first[group + 1] - 1
-        while channel < last:
-            middle = (channel + last + 1) >> 1
-            channel, last = (middle, last) if state.before[middle] <= level else (channel, middle - 1)
+        first = state.groups.first
+        channel = first_above(state.before, first[group] + 1, first[group + 1], level) - 1
     level -= state.before[channel]
     value = unchecked_rate(path, channel)
     if level * state.most[group] < value:
         path.channel = channel
-    elif level * _count(path, state, group) >= value:  # not just because of the owner's range
+    elif level * _count(path, state, group) >= value:  # The owner's range alone did not cause the rejection.
         _blame(path, state, channel)
     return wait
 

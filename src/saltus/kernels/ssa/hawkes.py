@@ -1,55 +1,79 @@
 """Linear Hawkes processes as branching processes (Hawkes and Oakes, J. Appl. Probab. 11:493, 1974).
 
-Rates are a baseline plus a multiple of h, where h′ = −b·h and jumps add kicks to h. A kick then has a
-Poisson number of offspring, each of which fires after its own exponential wait of rate b. So offspring are
-drawn when their parent fires and kept in a pool, and the next jump is a baseline one or a uniform pick from
-the pool: O(1), with no bound and no rejection.
+Rates are a baseline plus a multiple of h, where h′ = −b·h and jumps add increments to h. An increment then
+has a Poisson number of offspring, each of which fires after its own exponential wait of rate b. So offspring
+are drawn when their parent fires and kept in a pool, and the next jump is a baseline one or a uniform pick
+from the pool: O(1), with no bound and no rejection.
 
-h itself is only for output. It is stored as of one time, `since`, so that a kick costs one addition. Kicks
-wait in a backlog until h could be read, since a batch of them keeps the memory busy. Rows of equal kicks,
-as in an unweighted graph, are noted so that their tables are never read.
+h itself is only for output. It is stored as of one time, `since`, so that an increment costs one addition.
+Increments wait in a backlog until h could be read, since a batch of them keeps the memory busy. Rows of equal
+increments, as in an unweighted graph, are noted so that their tables are never read.
 """
-
-from typing import Any
 
 import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
-from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.jit.structs import Indices, Longs, Reals, Struct, Table
 from saltus.kernels.core.actions import change, conclude, perform
+from saltus.kernels.core.commit import Changed
+from saltus.kernels.core.output import write_row
 from saltus.kernels.core.rates import add_changes
 from saltus.kernels.ssa.loop import jump_loop
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.numerics.arithmetic import maths as m
+from saltus.numerics.containers.bisection import first_above
+from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import exponential, uniform
 
-MAX_EXPONENT = 50.0  # of the factor by which stored values exceed h
+MAX_EXPONENT = 50.0  # Stored values exceed h by a factor of at most e to this power.
 NO_PARENT = -1
 UNEVEN = -1.0
 BACKLOG = 64
-LEAD = 4  # firings by which a row of kicks is asked for early
+LEAD = 4  # A row of increments is prefetched this many firings early.
+
+
+class Excitation(Table):
+    """A linear Hawkes process, in which a channel's coefficient is its baseline."""
+
+    first: int  # h is in the slots from `first` up to `last`.
+    last: int
+    decay: int
+    since: int
+    increments: Lists  # Each channel adds to these slots.
+    sizes: Indices  # A channel's entry, plus an increment's place, is the slot of that increment's size.
+    slopes: Indices  # For each channel, this slot multiplies h in its rate.
+    children: Lists  # Each channel excites these channels. One more row has all those that read h.
+    causes: Indices  # For each child, this is the slot of the increment that causes it, or of h.
+    # A run of the output's columns holds h as it is stored, and the slot `fading` brings it up to date.
+    first_column: int
+    n_columns: int
+    fading: int
 
 
 class Branching(Struct):
-    # Rows are those of `children`, and then the baselines. A child weighs b × its mean number of offspring.
-    cumulative: Reals  # within its row
-    totals: Reals  # by row
-    even: Reals  # by row: the weight that all its items have, or UNEVEN
-    sizes: Reals  # by channel: the size that all its kicks have, or UNEVEN
-    pool: Indices  # places in `children`
+    """Rows are those of `children`, and then the baselines. A child weighs b × its mean offspring."""
+
+    table: Excitation
+    cumulative: Reals  # These are the running sums of the weights in each row.
+    totals: Reals  # These are the sums of the rows.
+    even: Reals  # For each row, this is the weight that all its items have, or UNEVEN.
+    sizes: Reals  # For each channel, this is the size that all its increments have, or UNEVEN.
+    pool: Indices  # The offspring are kept as places in `children`.
     size: int
     room: int
-    parent: int  # whose offspring are being drawn
-    reached: float  # where along its row the next one lies; what is left over begins the next parent's row
-    fired: Longs  # the backlog,
+    parent: int  # This channel's offspring are being drawn.
+    reached: float  # The next one lies this far along the row. What is left over begins the next row.
+    # The backlog has the channels and times of the `waiting` jumps that have yet to be added to h.
+    fired: Longs
     times: Reals
-    waiting: int  # and its length
+    waiting: int
 
 
-def build(excitation: Any, channels: int) -> Branching:
+def build(table: Excitation, channels: int) -> Branching:
     return Branching(
-        cumulative=np.zeros(len(excitation.children.items) + channels),
+        table=table,
+        cumulative=np.zeros(len(table.children.items) + channels),
         totals=np.zeros(channels + 2),
         even=np.zeros(channels + 2),
         sizes=np.zeros(channels),
@@ -61,8 +85,8 @@ def build(excitation: Any, channels: int) -> Branching:
 
 
 @outline
-def _rebase(path: Path, time: float) -> None:
-    x, table = path.x, path.excitation
+def _rebase(path: Path, table: Excitation, time: float) -> None:
+    x = path.x
     fading = m.exp(-x[table.decay] * (time - x[table.since]))
     for slot in range(table.first, table.last):
         x[slot] *= fading
@@ -70,50 +94,61 @@ def _rebase(path: Path, time: float) -> None:
 
 
 @inline
-def _kick(path: Path, channel: int, time: float, size: float) -> None:
-    x, table = path.x, path.excitation
+def _excite(path: Path, table: Excitation, channel: int, time: float, size: float) -> None:
+    x = path.x
     if x[table.decay] * (time - x[table.since]) > MAX_EXPONENT:
-        _rebase(path, time)
+        _rebase(path, table, time)
     growth = m.exp(x[table.decay] * (time - x[table.since]))
-    first, last = table.kicks.start[channel], table.kicks.start[channel + 1]
+    first, last = table.increments.start[channel], table.increments.start[channel + 1]
     if size == UNEVEN:
         shift = table.sizes[channel]
         for at in range(first, last):
-            x[table.kicks.items[at]] += growth * x[at + shift]
+            x[table.increments.items[at]] += growth * x[at + shift]
     else:
         for at in range(first, last):
-            x[table.kicks.items[at]] += growth * size
+            x[table.increments.items[at]] += growth * size
 
 
 @outline
 def _catch_up(path: Path, state: Branching) -> None:
-    kicks = path.excitation.kicks
+    increments = state.table.increments
     for at in range(state.waiting):
         coming = state.fired[at + LEAD]
-        prefetch(kicks.items, kicks.start[coming])
-        prefetch(kicks.items, kicks.start[coming + 1])
-        _kick(path, state.fired[at], state.times[at], state.sizes[state.fired[at]])
+        prefetch(increments.items, increments.start[coming])
+        prefetch(increments.items, increments.start[coming + 1])
+        _excite(path, state.table, state.fired[at], state.times[at], state.sizes[state.fired[at]])
     state.waiting = 0
 
 
 @inline
-def _fire(path: Path, state: Branching) -> tuple[Indices, int, int]:
-    state.fired[state.waiting], state.times[state.waiting] = path.channel, path.t
+def _fire(path: Path, state: Branching, channel: int) -> Changed:
+    state.fired[state.waiting], state.times[state.waiting] = channel, path.t
     state.waiting += 1
-    if state.waiting == BACKLOG or path.has_events:  # then the next firing may read h
+    if state.waiting == BACKLOG or path.has_events:  # With events, the next firing may read h.
         _catch_up(path, state)
-    return add_changes(path, path.channel)
+    return add_changes(path, channel)
 
 
-def perform_and_kick(path: Path, action: int) -> None:
-    """Stands in for `perform`. The kick is part of a jump's change, so events that it triggers see it."""
+def perform_and_excite(path: Path, state: Branching, action: int) -> None:
+    """Stands in for `perform`. The increment is part of a jump's change, so its events see it."""
     if action >= path.channels.size:
-        perform(path, action)
+        perform(path, path.aggregator, action)
         return
     change(path, action)
     if not path.fault:
-        _kick(path, action, path.t, UNEVEN)
+        _excite(path, state.table, action, path.t, UNEVEN)
     conclude(path, action)
+
+
+def write(path: Path, state: Branching, time: float) -> None:
+    """The path's writer. It saves h as a copy of what is stored, times one factor."""
+    output, table = path.output, state.table
+    first = output.offset + output.row * output.width + table.first_column
+    write_row(path, time)
+    if not path.fault:
+        fading = path.x[table.fading]
+        for at in range(first, first + table.n_columns):
+            output.values[at] *= fading
 
 
 @inline
@@ -121,10 +156,7 @@ def _locate(state: Branching, row: int, first: int, last: int, position: float) 
     """The first place in a row whose cumulative weight passes `position`."""
     if state.even[row] != UNEVEN:
         return min(first + int(position / state.even[row]), last - 1)
-    while last - first > 1:
-        middle = (first + last) >> 1
-        first, last = (middle, last) if state.cumulative[middle - 1] <= position else (first, middle)
-    return first
+    return first_above(state.cumulative, first, last - 1, position)
 
 
 @inline
@@ -148,8 +180,8 @@ def _add_up(state: Branching, row: int, first: int, last: int) -> None:
 @inline
 def start(path: Path, state: Branching) -> None:
     """Given h, the pool is Poisson: so the last row of `children` makes it, like one more parent."""
-    x, table, channels = path.x, path.excitation, path.channels.size
-    _rebase(path, path.t)
+    x, table, channels = path.x, state.table, path.channels.size
+    _rebase(path, table, path.t)
     for parent in range(channels + 1):
         first, last = table.children.start[parent], table.children.start[parent + 1]
         for at in range(first, last):
@@ -158,8 +190,8 @@ def start(path: Path, state: Branching) -> None:
     first = table.children.start[channels + 1]
     for channel in range(channels):
         state.cumulative[first + channel] = x[path.channels.coefficient[channel]]
-        kicks, shift = table.kicks.start, table.sizes[channel]
-        state.sizes[channel] = _common(x, kicks[channel] + shift, kicks[channel + 1] + shift)
+        increments, shift = table.increments.start, table.sizes[channel]
+        state.sizes[channel] = _common(x, increments[channel] + shift, increments[channel + 1] + shift)
     _add_up(state, channels + 1, first, first + channels)
     state.size, state.parent, path.channel = 0, NO_PARENT, channels
     state.reached = x[table.decay] * exponential(path.stream)
@@ -167,7 +199,7 @@ def start(path: Path, state: Branching) -> None:
 
 @inline
 def update(path: Path, state: Branching, slots: Indices, first: int, last: int) -> None:
-    children, parent = path.excitation.children, state.parent if path.channel == NO_CHANNEL else path.channel
+    children, parent = state.table.children, state.parent if path.channel == NO_CHANNEL else path.channel
     if parent == NO_PARENT:
         return
     while state.reached < state.totals[parent]:
@@ -178,25 +210,25 @@ def update(path: Path, state: Branching, slots: Indices, first: int, last: int) 
         state.pool[state.size] = at
         prefetch(children.items, at)
         state.size += 1
-        state.reached += path.x[path.excitation.decay] * exponential(path.stream)
+        state.reached += path.x[state.table.decay] * exponential(path.stream)
     state.parent, state.reached = NO_PARENT, state.reached - state.totals[parent]
 
 
 @inline
 def draw(path: Path, state: Branching) -> float:
     path.channel, channels = NO_CHANNEL, path.channels.size
-    if state.parent != NO_PARENT:  # the pool must grow first
+    if state.parent != NO_PARENT:  # The pool must grow first.
         return 0.0
-    baseline, decay = state.totals[channels + 1], path.x[path.excitation.decay]
+    baseline, decay = state.totals[channels + 1], path.x[state.table.decay]
     total = baseline + decay * state.size
     position = uniform(path.stream) * total
     if position < baseline:
-        first = path.excitation.children.start[channels + 1]
+        first = state.table.children.start[channels + 1]
         path.channel = _locate(state, channels + 1, first, first + channels, position) - first
     elif state.size:
         place = min(int((position - baseline) / decay), state.size - 1)
         state.size -= 1
-        path.channel = path.excitation.children.items[state.pool[place]]
+        path.channel = state.table.children.items[state.pool[place]]
         state.pool[place] = state.pool[state.size]
     return exponential(path.stream) / total
 

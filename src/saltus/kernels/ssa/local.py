@@ -13,6 +13,7 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
 from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.kernels.core.commit import Changed
 from saltus.kernels.core.rates import MAX_RATE, add_amounts, compute_lazy, rate
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
 from saltus.kernels.ssa.sites import Sites, owner, run_of, shifted, sites
@@ -31,20 +32,20 @@ from saltus.numerics.containers.composition_rejection import (
 )
 from saltus.numerics.random.stream import exponential, uniform
 
-LEAD = 4  # turns that memory is given to arrive
-TURNS = 4 * LEAD  # a power of two
-MOST_SLACK = 2.5  # a site keeps a ceiling of up to this many times its rate
-GRAIN, CROWD = 256, 4096  # a count is rounded up by less than the first, once it has reached the second
+LEAD = 4  # Memory is given this many turns to arrive.
+TURNS = 4 * LEAD  # It must be a power of two.
+MOST_SLACK = 2.5  # A site keeps a ceiling of up to this many times its rate.
+GRAIN, CROWD = 256, 4096  # A count that has reached CROWD is rounded up by less than GRAIN.
 
 
 class Local(Struct):
     sites: Sites
     groups: Groups
-    steady: Reals  # by kind: the sum of its steady coefficients, or NaN if one is not valid
-    cumulative: Reals  # by steady term: that sum up to it
-    site: int  # of the drawn channel,
-    term: int  # and its term
-    changed: Indices  # beside the sites' changes: the slots of the last firing
+    steady: Reals  # For each kind, this is the sum of its steady coefficients, or NaN if one is not valid.
+    cumulative: Reals  # For each steady term, this is the sum of its kind's coefficients up to it.
+    site: int  # The drawn channel is at this site.
+    term: int  # The drawn channel is this term.
+    changed: Indices  # The last firing's slots are at the places of its term's changes.
     turn: int
     # By turn: uniforms for the group and for the point in it, and guesses.
     choices: Reals
@@ -163,7 +164,8 @@ def _fetch_readers(path: Path, state: Local, slot: int) -> None:
 @inline
 def update(path: Path, state: Local, slots: Indices, first: int, last: int) -> None:
     sites = state.sites
-    for at in range(first, last if path.has_events else first):  # cells may have changed, unforeseen
+    # Events may have changed cells that no guess foresaw.
+    for at in range(first, last if path.has_events else first):
         _fetch_readers(path, state, slots[at])
     for at in range(first, last):
         site = slots[at] + sites.shift
@@ -186,7 +188,8 @@ def _choose(path: Path, state: Local, site: int, height: float) -> int:
             chosen += count * state.cumulative[term] <= height
         return chosen
     for term in range(sites.unsteady[kind], sites.terms[kind + 1]):
-        if sites.lazy[term] and sites.flags[term] & THINNED:  # a window has used it, to weigh its channels
+        # A window has overwritten the coefficient, to weigh its channels.
+        if sites.lazy[term] and sites.flags[term] & THINNED:
             compute_lazy(path, shifted(sites.coefficient[term], site))
         total += _share(path, sites, site, term)
         if height < count * total:
@@ -251,12 +254,12 @@ def _flags(path: Path, state: Local) -> int:
 
 
 @inline
-def _fire(path: Path, state: Local) -> tuple[Indices, int, int]:
+def _fire(path: Path, state: Local, channel: int) -> Changed:
     changes = state.sites.changes
     first, last = changes.start[state.term], changes.start[state.term + 1]
     for at in range(first, last):
         state.changed[at] = shifted(changes.items[at], state.site)
-    add_amounts(path, path.channel, state.changed, state.sites.amounts, first, last)
+    add_amounts(path, channel, state.changed, state.sites.amounts, first, last)
     return state.changed, first, last
 
 

@@ -9,7 +9,8 @@ An aggregator has a state Struct, and three inline kernels:
 - `draw(path, state)` returns the wait from now to the next trial, and sets `path.channel`; NO_CHANNEL
   makes it a rejected trial. The wait is infinite where nothing can fire. A draw may be discarded.
 
-One that has its own copy of the actions may also give the loop its `fire` and `flags_of`.
+One that has its own copy of the actions may also give the loop `fire(path, state, channel)`, which adds a
+plain jump's changes and returns their slots, and `flags_of(path, state)` for the channel that was drawn.
 
 Rates come from `rates.rate`, which notes an invalid one in the path.
 """
@@ -18,20 +19,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from saltus.jit.native import inline, specialised
-from saltus.jit.structs import Indices, Struct
-from saltus.kernels.core.actions import fire_compound
+from saltus.jit.structs import Struct
 from saltus.kernels.core.cells import collect_changes
-from saltus.kernels.core.rates import add_changes, fail
-from saltus.kernels.state.codes import Fault
+from saltus.kernels.core.commit import Changed, committing, fire_plainly, is_compound
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.kernels.state.tables import THINNED, Actions, Cells, Channels
 
 
 class Aggregator(NamedTuple):
     summary: str
-    build: Callable[[Cells, Channels, Actions], Struct]  # a state, which each path deep-copies
-    jump: Callable[[Path, Any], None]
-    encloses: bool = False  # needs interval bounds on coefficients
+    build: Callable[[Cells, Channels, Actions], Struct]  # It makes a state, which each path deep-copies.
+    jump: Callable[[Path, Any], None]  # It comes from `jump_loop`.
+    encloses: bool = False  # It needs interval bounds on the coefficients of rates.
 
 
 @inline
@@ -44,19 +43,19 @@ def schedule(path: Path, wait: float) -> None:
 
 
 @inline
-def _fire(path: Path, state: Any) -> tuple[Indices, int, int]:
-    return add_changes(path, path.channel)
-
-
-@inline
 def _flags(path: Path, state: Any) -> int:
     return path.actions.flags[path.channel]
 
 
 def jump_loop(
-    start: Any, update: Any, draw: Any, fire: Any = _fire, flags_of: Any = _flags
+    start: Callable[..., None],
+    update: Callable[..., None],
+    draw: Callable[..., float],
+    fire: Callable[..., Changed] = fire_plainly,
+    flags_of: Callable[..., int] = _flags,
 ) -> Callable[[Path, Any], None]:
     """The entry point that fires jumps up to `path.horizon`, with one aggregator inlined."""
+    commit = committing(fire)
 
     def jump(path: Path, state: Any) -> None:
         slots, first, last = path.changed, 0, collect_changes(path)
@@ -80,19 +79,12 @@ def jump_loop(
                 if path.fault or path.expiry <= path.t:
                     return
                 continue
-            if path.n_jumps == path.max_jumps:
-                fail(path, Fault.SPENT, channel, 0.0)
+            compound = is_compound(path, flags)
+            goes_on, (slots, first, last) = commit(path, state, channel, compound)
+            if not goes_on:
                 return
-            if flags & ~THINNED | path.stepping | path.handed_over:
-                if not fire_compound(path, channel):
-                    return
-                slots, last = path.changed, collect_changes(path)
-            else:
-                slots, first, last = fire(path, state)
-                if path.fault:
-                    return
-                path.n_jumps += 1
-                path.t_moved = path.t
+            if compound:
+                last = collect_changes(path)
 
     jump.__annotations__["state"] = draw.__annotations__["state"]
     return specialised(jump, draw)

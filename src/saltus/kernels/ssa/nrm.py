@@ -19,17 +19,17 @@ from saltus.kernels.state.tables import Actions, Cells, Channels
 from saltus.numerics.containers.heap import Heap, clear, rekey
 from saltus.numerics.random.stream import exponential
 
-SPENT = -1.0  # in place of the rate of a channel that needs a new threshold
-LEAST_REUSED = 1 / MAX_RATE  # at a lower rate, the putative time may be infinite and the threshold lost
-MOST_WAITS = 2.0**24  # mean waits from the origin to the present; a wait then keeps 29 bits
+SPENT = -1.0  # This stands for the rate of a channel that needs a new threshold.
+LEAST_REUSED = 1 / MAX_RATE  # At a lower rate, the putative time may be infinite and the threshold lost.
+MOST_WAITS = 2.0**24  # With the origin at most this many mean waits ago, a wait keeps 29 bits.
 
 
 class NextReaction(Struct):
     stale: Stale
     heap: Heap
     rates: Reals
-    now: float  # the local time
-    t: float  # at this reading of the path's clock
+    now: float  # This is the local time.
+    t: float  # The path's clock read this at the local time `now`.
     carry: float
 
 

@@ -13,6 +13,7 @@ from saltus.kernels.ssa.loop import jump_loop
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.kernels.state.tables import LAZY
 from saltus.numerics.arithmetic import maths as m
+from saltus.numerics.containers.bisection import first_above
 from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import exponential, uniform
 
@@ -24,17 +25,17 @@ class Pools(Table):
 
     size: int
     members: Lists
-    weight: Indices  # beside the members: a slot
+    weight: Indices  # For each member, this slot holds its weight.
     scale: Indices
-    window: Indices  # whose bound the scale is
+    window: Indices  # A pool's scale is the bound of this window, unless it is NO_WINDOW.
 
 
 class Pooled(Struct):
     pools: Pools
-    cumulative: Reals  # beside the members: the sizes of the weights so far in the pool
-    least: Reals  # weight of each pool,
+    cumulative: Reals  # These are the running sums of the sizes of each pool's weights.
+    least: Reals  # This is each pool's least weight.
     most: Reals
-    rates: Reals  # and its total rate
+    rates: Reals  # This is each pool's total rate.
 
 
 def build(pools: Pools) -> Pooled:
@@ -105,10 +106,7 @@ def draw(path: Path, state: Pooled) -> float:
         pool += 1
     first, last = pools.members.start[pool], pools.members.start[pool + 1] - 1
     threshold = uniform(path.stream) * state.cumulative[last]
-    while first < last:
-        middle = (first + last) >> 1
-        first, last = (middle + 1, last) if state.cumulative[middle] <= threshold else (first, middle)
-    path.channel = pools.members.items[first]
+    path.channel = pools.members.items[first_above(state.cumulative, first, last, threshold)]
     return exponential(path.stream) / total
 
 

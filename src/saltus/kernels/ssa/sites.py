@@ -13,33 +13,33 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.jit.structs import Flags, Indices, Reals, Table
 from saltus.kernels.state.tables import FIRST_SPECIES, LAZY, ONE, Actions, Cells, Channels
-from saltus.numerics.containers.lists import Lists, starts
+from saltus.numerics.containers.lists import Lists, select, starts
 
-SHARED = 64  # uses, beyond which a slot is the same for many sites, and does not shift with them
+SHARED = 64  # A slot with more uses is the same for many sites, and does not shift with them.
 MAX_BITS = 7
-PART = 2**15  # sites that are compared at once, which bounds the memory for that
+PART = 2**15  # This many sites are compared at once, which bounds the memory for that.
 MIXER = 0x2545F4914F6CDD1D
 
-Rows = tuple[Indices, Sequence[Any]]  # where each row starts, and the columns of their items
+Rows = tuple[Indices, Sequence[Any]]  # This is where each row starts, and the columns of the rows' items.
 
 
 class Sites(Table):
-    size: int  # up to the last that has channels
-    free: int  # ownerless sites, which come first
-    shift: int  # from a slot to its site
+    size: int  # Sites are counted up to the last that has channels.
+    free: int  # This many sites have no owner, and they come first.
+    shift: int  # A slot plus this is its site.
     # By run of consecutive sites that are of one kind.
     bits: int
-    near: Indices  # the run that holds site i << bits
+    near: Indices  # Entry i is the run that holds site i << bits.
     start: Indices
-    channel: Indices  # its first
+    channel: Indices  # This is the run's first channel.
     kind: Indices
     # By kind. Its first terms are steady: the rate is a shared constant times the owner's count.
     kinds: int
     terms: Indices
-    unsteady: Indices  # the first term that is not
-    readers: Lists  # how far away the other sites are whose rates depend on its slot
+    unsteady: Indices  # This is the kind's first term that is not steady.
+    readers: Lists  # The rates of the sites at these distances depend on a site's slot.
     # By term. Slots are offsets, for `shifted`.
-    place: Indices  # among the site's channels
+    place: Indices  # This is the term's place among its site's channels.
     coefficient: Indices
     lazy: Flags
     partner: Indices
@@ -49,15 +49,23 @@ class Sites(Table):
     amounts: Reals
 
 
-def by_owner(cells: Cells, channels: Channels) -> tuple[Indices, int, Lists]:
-    """Each channel's site, how many have no owner, and by slot the sites that have it in another factor."""
+def site_of(channels: Channels) -> tuple[Indices, int]:
+    """Each channel's site, and how many channels have no owner."""
     free = int(np.count_nonzero(channels.owner == ONE))
     site = np.concatenate([np.arange(free, dtype=np.int32), channels.owner[free:] + (free - FIRST_SPECIES)])
+    return site, free
+
+
+def readings(channels: Channels, site: Indices) -> tuple[Indices, Indices]:
+    """Slots, and beside each a site whose rates read it other than as their owner. Pairs may repeat."""
     (reading, slots), pairs = channels.reads.pairs(), np.flatnonzero(channels.partner != ONE)
-    readers = Lists.grouping(
-        np.concatenate([slots, channels.partner[pairs]]), site[np.concatenate([reading, pairs])], cells.size
-    )
-    return site, free, readers
+    return np.concatenate([slots, channels.partner[pairs]]), site[np.concatenate([reading, pairs])]
+
+
+def by_owner(cells: Cells, channels: Channels) -> tuple[Indices, int, Lists]:
+    """What `site_of` gives, and the `readings` grouped by slot."""
+    site, free = site_of(channels)
+    return site, free, Lists.grouping(*readings(channels, site), cells.size)
 
 
 def sites(cells: Cells, channels: Channels, actions: Actions) -> Sites:
@@ -76,10 +84,10 @@ def sites(cells: Cells, channels: Channels, actions: Actions) -> Sites:
         (change[first], [changed, actions.amounts]),
         (reading, [distance]),
     )
-    terms, term = _select(first, examples)
+    terms, term = select(first, examples)
     steady = term[~unsteady[term]]
     term = term[np.lexsort([unsteady[term], np.repeat(np.arange(len(examples)), np.diff(terms))])]
-    (changes, at), (rows, read) = _select(change, term), _select(reading, examples)
+    (changes, at), (rows, read) = select(change, term), select(reading, examples)
     bits = min((len(first) // (4 * len(heads) + 1)).bit_length(), MAX_BITS)
     return Sites(
         size=site.max(initial=-1) + 1,
@@ -110,21 +118,14 @@ def _offsets(slots: Indices, site: Indices) -> Any:
     return np.where((np.bincount(slots) > SHARED)[slots], 2 * slots, 2 * (slots - site) + 1)
 
 
-def _select(start: Indices, rows: Any) -> tuple[Any, Any]:
-    """The starts of a table of just these rows, and where its items come from."""
-    lengths = start[rows + 1] - start[rows]
-    ends = np.cumsum(lengths)
-    return np.append(0, ends), np.arange(lengths.sum()) + np.repeat(start[rows + 1] - ends, lengths)
-
-
 def _runs(*tables: Rows) -> tuple[Any, Any, Any]:
     """The first row and kind of each run of rows that are equal in every table, and a row of each kind."""
     rows = np.arange(len(tables[0][0]) - 1)
     parts = np.array_split(rows, len(rows) // PART + 1)
     heads = np.concatenate([part[_is_new(tables, part)] for part in parts])
-    sums = np.zeros(len(heads), np.int64)  # equal for equal rows, which sorting so brings together
+    sums = np.zeros(len(heads), np.int64)  # Equal rows have equal sums, so sorting brings them together.
     for start, columns in tables:
-        edges, at = _select(start, heads)
+        edges, at = select(start, heads)
         for column in columns:
             sums = MIXER * sums + np.diff(np.append(0, np.cumsum(column[at].astype(np.int64) ** 3))[edges])
     order, kind = np.argsort(sums), np.empty_like(heads)
@@ -137,7 +138,7 @@ def _is_new(tables: Sequence[Rows], rows: Any) -> Any:
     """Whether each of these rows differs from the one listed before it."""
     is_new = np.zeros(len(rows), bool)
     for start, columns in tables:
-        edges, at = _select(start, rows)
+        edges, at = select(start, rows)
         lengths = np.diff(edges)
         is_new |= np.diff(lengths, prepend=-1) != 0
         before, differs = np.arange(len(at)) - np.repeat(lengths, lengths), np.zeros(len(at), bool)

@@ -18,8 +18,8 @@ from saltus.numerics.containers.linear_search import Row, empty, row, set_weight
 
 class SortingDirect(Struct):
     stale: Stale
-    rates: Row  # by place
-    order: Indices  # the channel at a place
+    rates: Row  # The rates are kept by place, not by channel.
+    order: Indices  # This is the channel at each place.
     place: Indices
 
 

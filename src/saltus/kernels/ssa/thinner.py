@@ -2,7 +2,6 @@
 
 A candidate costs one evaluation of every rate, O(channels). The pending jump is the next candidate or
 expiry, so the driver's outputs and pauses leave it alone, and whatever changes a rate discards it.
-A step that fails puts its negative status in `path.fault`.
 
 Lewis and Shedler (1979), Naval Research Logistics Quarterly 26(3), 403-413.
 """
@@ -11,26 +10,17 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
-from saltus.kernels.core.actions import fire_compound
 from saltus.kernels.core.cells import collect_changes, follow_plan
-from saltus.kernels.core.rates import MAX_RATE, add_changes, fail, unchecked_rate
-from saltus.kernels.ssa.total_bound import (
-    ACCEPTED,
-    CALL_FAILED,
-    READY,
-    REJECTED,
-    TotalBound,
-    discard,
-    next_due,
-    resolve,
-)
+from saltus.kernels.core.commit import commit_jump, is_compound
+from saltus.kernels.core.rates import MAX_RATE, fail, unchecked_rate
+from saltus.kernels.ssa.total_bound import Failure, Outcome, TotalBound, discard, next_due, resolve
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import START, TIME
 from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import exponential, uniform
 
-STEADY = -1  # the source of a rate that is constant between jumps
+STEADY = -1  # This is the `source` of a rate that is constant between jumps.
 
 
 class Thinner(Struct):
@@ -38,12 +28,12 @@ class Thinner(Struct):
 
     path: Path
     bound: TotalBound
-    channel: Indices  # in the order that the uniform chooses from: by rule, then element
-    source: Indices  # beside `channel`: the slot of a rate that varies,
-    plan: Lists  # and one row that computes all of those
-    stops: Reals  # the forcing changes, ending with infinity
-    stop: int  # the next of them
-    earlier: int  # draws made by the paths before this one
+    channel: Indices  # The uniform chooses among channels in this order: by rule, then by element.
+    source: Indices  # For each entry of `channel`, this is the slot of its rate, if that varies.
+    plan: Lists  # Its one row computes all the rates that vary.
+    stops: Reals  # These are the times at which the forcing changes, and then infinity.
+    stop: int  # This is the index of the next stop.
+    earlier: int  # The paths before this one made this many draws.
 
 
 def evaluate(state: Thinner, bound: TotalBound, t: float) -> int:
@@ -55,16 +45,16 @@ def evaluate(state: Thinner, bound: TotalBound, t: float) -> int:
         value = unchecked_rate(path, state.channel[at]) if source == STEADY else path.x[source]
         if not 0 <= value <= MAX_RATE:
             fail(path, Fault.BAD_RATE, state.channel[at], value)
-            return CALL_FAILED
+            return Failure.CALL_FAILED
         total += value
         bound.cumulative[at + 1] = total
-    return READY
+    return Outcome.READY
 
 
 def draw(state: Thinner, bound: TotalBound, rate: float, index: int) -> int:
     bound.wait = exponential(state.path.stream) / rate
     bound.uniform = uniform(state.path.stream)
-    return READY
+    return Outcome.READY
 
 
 def jump(path: Path, state: Thinner) -> None:
@@ -84,12 +74,14 @@ def jump(path: Path, state: Thinner) -> None:
         path.work -= 1
         path.t, path.pending = path.t_next, 0
         status = resolve(bound)
-        path.rejected += status == REJECTED
+        path.rejected += status == Outcome.REJECTED
         if status < 0:
-            fail(path, status, 0, 0.0)
-        elif status == ACCEPTED and not _fire(path, state.channel[bound.channel]):
-            return
-        if path.fault or min(path.due, path.expiry) <= path.t:  # the next bound must see what is due now
+            _fail(path, status)
+        elif status == Outcome.ACCEPTED:
+            channel = state.channel[bound.channel]
+            if not commit_jump(path, channel, is_compound(path, path.actions.flags[channel])):
+                return
+        if path.fault or min(path.due, path.expiry) <= path.t:  # The next bound must see what is due now.
             return
 
 
@@ -103,19 +95,12 @@ def _schedule(path: Path, state: Thinner) -> None:
         status = next_due(state.bound, path.t, min(state.stops[state.stop], path.t1))
         path.t_next = state.bound.time
         if status < 0:
-            fail(path, status, 0, 0.0)
+            _fail(path, status)
 
 
 @inline
-def _fire(path: Path, channel: int) -> bool:
-    """Returns whether the loop can go on without the driver."""
-    if path.n_jumps == path.max_jumps:
-        fail(path, Fault.SPENT, channel, 0.0)
-    elif path.actions.flags[channel] | path.stepping:
-        return fire_compound(path, channel)
-    else:
-        add_changes(path, channel)
+def _fail(path: Path, failure: int) -> None:
+    """A callable that failed has already given the path its own fault."""
     if not path.fault:
-        path.n_jumps += 1
-        path.t_moved = path.t
-    return not path.fault
+        path.slot = failure
+        fail(path, Fault.TOTAL_BOUND, 0, 0.0)

@@ -19,7 +19,7 @@ for another path, `discard` and set `draws` to 0.
     the driver fires `bound.channel`. The next `next_due` renews the bound, except after REJECTED.
 `discard(bound)` drops the bound and the candidate. Call it when anything else changes the state or the rates.
 
-A negative status is a failure at `bound.time`, and the record keeps the values at fault, which
+A negative status is a `Failure` at `bound.time`, and the record keeps the values at fault, which
 `saltus.total_bound.failures.describe` puts into words.
 
 The callables
@@ -40,44 +40,62 @@ from typing import Any
 
 import numpy as np
 
+from saltus.jit.codes import Code
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Struct
+from saltus.numerics.containers.bisection import first_above
 
-READY, EXPIRED, REJECTED, ACCEPTED = range(4)
-CALL_FAILED = -1
-INVALID_BOUND = -2
-INVALID_EXPIRY = -3
-BROKEN_BOUND = -4
-INVALID_SAMPLE = -5
-STALLED_CLOCK = -6
-SPENT_BUDGET = -7
 
-_NEEDS_BOUND, _NEEDS_CANDIDATE, _PENDING = range(3)
+class Outcome(Code):
+    """What a step returns when it succeeds."""
+
+    READY = 0
+    EXPIRED = 1
+    REJECTED = 2
+    ACCEPTED = 3
+
+
+class Failure(Code):
+    """What a step returns when it fails. All are negative."""
+
+    CALL_FAILED = -1
+    INVALID_BOUND = -2
+    INVALID_EXPIRY = -3
+    BROKEN_BOUND = -4
+    INVALID_SAMPLE = -5
+    STALLED_CLOCK = -6
+    SPENT_BUDGET = -7
+
+
+class Phase(Code):
+    NEEDS_BOUND = 0
+    NEEDS_CANDIDATE = 1
+    PENDING = 2
 
 
 class TotalBound(Struct):
     """One path's thinning."""
 
-    # Set by the driver.
+    # These are set by the driver.
     model: Any
     query: Callable[[Any, "TotalBound", float, float], int]
     evaluate: Callable[[Any, "TotalBound", float], int]
     draw: Callable[[Any, "TotalBound", float, int], int]
     constant: int
-    single: int  # whether the state is float32, not float64
+    single: int  # The state is float32, not float64.
     max_candidates: int
     channels: int
-    cumulative: Reals  # channels + 1 zeros to begin with
+    cumulative: Reals  # It begins as channels + 1 zeros.
 
-    # Set by the callables.
+    # These are set by the callables.
     offered: float
     valid_until: float
     wait: float
     uniform: float
 
-    # Set by the steps.
+    # These are set by the steps.
     phase: int
-    rate: float  # `offered` in the state's precision
+    rate: float  # This is `offered` in the state's precision.
     limit: float
     draws: int
     time: float
@@ -87,25 +105,25 @@ class TotalBound(Struct):
 @inline
 def next_due(bound: TotalBound, t: float, limit: float) -> int:
     """Put the time of the next candidate or expiry in `bound.time`."""
-    if bound.phase == _PENDING:
-        return READY
+    if bound.phase == Phase.PENDING:
+        return Outcome.READY
     bound.time = t
-    if bound.phase == _NEEDS_BOUND:
+    if bound.phase == Phase.NEEDS_BOUND:
         status = _renew(bound, t, limit)
-        if status != READY:
+        if status != Outcome.READY:
             return status
-        bound.phase = _NEEDS_CANDIDATE
+        bound.phase = Phase.NEEDS_CANDIDATE
     candidate = math.inf
     if bound.rate > 0:
         status = _sample(bound)
-        if status != READY:
+        if status != Outcome.READY:
             return status
         candidate = t + bound.wait
         if candidate <= t:
-            return STALLED_CLOCK
+            return Failure.STALLED_CLOCK
     bound.time = min(candidate, bound.valid_until)
-    bound.phase = _PENDING
-    return READY
+    bound.phase = Phase.PENDING
+    return Outcome.READY
 
 
 @inline
@@ -113,22 +131,22 @@ def resolve(bound: TotalBound) -> int:
     """Settle what is due at `bound.time`. An expiry wins a tie with a candidate."""
     discard(bound)
     if bound.time == bound.valid_until:
-        return EXPIRED
+        return Outcome.EXPIRED
     status = _check_rates(bound)
-    if status != READY:
+    if status != Outcome.READY:
         return status
     threshold = rounded(bound, rounded(bound, bound.uniform) * bound.rate)
     if threshold >= total_rate(bound):
-        bound.phase = _NEEDS_CANDIDATE
-        return REJECTED
-    bound.channel = _channel_at(bound.cumulative, bound.channels, threshold)
-    return ACCEPTED
+        bound.phase = Phase.NEEDS_CANDIDATE
+        return Outcome.REJECTED
+    bound.channel = first_above(bound.cumulative, 1, bound.channels, threshold) - 1
+    return Outcome.ACCEPTED
 
 
 @inline
 def discard(bound: TotalBound) -> None:
     """Forget the bound and the candidate. Waits have no memory, so the law is unchanged."""
-    bound.phase = _NEEDS_BOUND
+    bound.phase = Phase.NEEDS_BOUND
 
 
 @inline
@@ -154,11 +172,11 @@ def _renew(bound: TotalBound, t: float, limit: float) -> int:
     bound.limit = bound.valid_until = limit
     if not bound.constant:
         if bound.query(bound.model, bound, t, limit):
-            return CALL_FAILED
+            return Failure.CALL_FAILED
         if not (t < bound.valid_until <= limit and bound.valid_until < math.inf):
-            return INVALID_EXPIRY
+            return Failure.INVALID_EXPIRY
     if not is_valid_bound(bound):
-        return INVALID_BOUND
+        return Failure.INVALID_BOUND
     bound.rate = rounded(bound, bound.offered)
     return _check_rates(bound)
 
@@ -166,30 +184,18 @@ def _renew(bound: TotalBound, t: float, limit: float) -> int:
 @inline
 def _check_rates(bound: TotalBound) -> int:
     if bound.evaluate(bound.model, bound, bound.time):
-        return CALL_FAILED
-    return READY if total_rate(bound) <= bound.rate else BROKEN_BOUND
+        return Failure.CALL_FAILED
+    return Outcome.READY if total_rate(bound) <= bound.rate else Failure.BROKEN_BOUND
 
 
 @inline
 def _sample(bound: TotalBound) -> int:
     index = bound.draws
     if index >= bound.max_candidates:
-        return SPENT_BUDGET
+        return Failure.SPENT_BUDGET
     if bound.draw(bound.model, bound, bound.rate, index):
-        return CALL_FAILED
+        return Failure.CALL_FAILED
     if not (0 < bound.wait < math.inf and 0 <= bound.uniform < 1):
-        return INVALID_SAMPLE
+        return Failure.INVALID_SAMPLE
     bound.draws = index + 1
-    return READY
-
-
-@inline
-def _channel_at(cumulative: Reals, channels: int, threshold: float) -> int:
-    low, high = 0, channels
-    while high - low > 1:  # cumulative[low] <= threshold < cumulative[high], so a zero rate never fires
-        middle = (low + high) // 2
-        if cumulative[middle] <= threshold:
-            low = middle
-        else:
-            high = middle
-    return low
+    return Outcome.READY

@@ -8,15 +8,15 @@ from saltus.jit.codes import Code
 class Status(Code):
     """Why a kernel returns."""
 
-    RUNNING = 0  # it does not: the jump loop may go on
-    REACHED = auto()  # the time that was asked for
-    STOPPED = auto()  # by an event
-    STEPPED = auto()  # over one jump or event
-    PAUSED = auto()  # its budget of work is spent
-    FULL = auto()  # a buffer must grow, or a kernel be linked
-    CALLING = auto()  # a callback is due
+    RUNNING = 0  # The kernel need not return, and the jump loop may go on.
+    REACHED = auto()  # The path is at the time that was asked for.
+    STOPPED = auto()  # An event has ended the path.
+    STEPPED = auto()  # A stepping path has had one jump or event.
+    PAUSED = auto()  # The budget of work is spent.
+    FULL = auto()  # A buffer must grow, or a kernel must be linked.
+    CALLING = auto()  # A callback is due.
     FAILED = auto()
-    DRAINED = auto()  # a batch has no path left
+    DRAINED = auto()  # A batch has no path left.
 
 
 class Fault(Code):
@@ -28,39 +28,40 @@ class Fault(Code):
     BAD_DELAY = auto()
     BAD_BOUND = auto()
     BROKEN_BOUND = auto()
-    SPENT = auto()  # max_jumps; or if there is a `value`, the memory for the buffer `slot`
-    CASCADE = auto()  # events trigger each other without end
-    RAISED = auto()  # the user's Python did
-    VANISHING = auto()  # the ODE step
+    SPENT = auto()  # `max_jumps` is spent. If there is a `value`, it is the memory for the buffer `slot`.
+    CASCADE = auto()  # Events trigger each other without end.
+    RAISED = auto()  # The user's Python raised an exception.
+    VANISHING = auto()  # The ODE step has become too short to move the clock.
     ZENO = auto()
-    INCONSISTENT = auto()  # the algebraic equations have no solution
-    SINGULAR = auto()  # they do not determine their variables
-    UNDEFINED = auto()  # an SDE's coefficient
-    NEGATIVE_LAG = auto()  # `slot` is the tape, and `limit` the time
-    FORGOTTEN = auto()  # a lag reads beyond its tape; likewise
-    NOT_FINITE = auto()  # a closed form's coefficient
+    INCONSISTENT = auto()  # The algebraic equations have no solution.
+    SINGULAR = auto()  # The algebraic equations do not determine their variables.
+    UNDEFINED = auto()  # A coefficient of an SDE is undefined.
+    NEGATIVE_LAG = auto()  # A lag is negative. `slot` is its tape, and `limit` the time.
+    FORGOTTEN = auto()  # A lag reads beyond its tape. `slot` is the tape, and `limit` the time.
+    NOT_FINITE = auto()  # A coefficient of a closed form is not finite.
     OVERFLOW = auto()
+    TOTAL_BOUND = auto()  # Thinning under the user's total bound failed, and `slot` is its Failure.
 
 
 class Task(Code):
     """What a path's events are asked to do."""
 
-    OPEN = 0  # begin a path
-    REFRESH = auto()  # follow changes that were made from outside
-    NEXT = auto()  # do the next thing that is due
-    RETRY = auto()  # renew a stale bound that made a rate look invalid
+    OPEN = 0  # Begin a path.
+    REFRESH = auto()  # Follow changes that were made from outside.
+    NEXT = auto()  # Do the next thing that is due.
+    RETRY = auto()  # Renew a stale bound that made a rate look invalid.
 
 
 class Family(Code):
     """Cells that kernels compute themselves. Other families are numbered from 0, and have generated code."""
 
-    GIVEN = -1  # not computed at all
+    GIVEN = -1  # The slot is not computed at all.
     SUM = -2
-    WINDOW = -3  # holds a bound or a truth value over a window
-    TRIGGER = -4  # the last truth value of an event's condition
-    DENSE = -5  # an ODE's variable
-    NOISY = -6  # an SDE's variable
-    RECORD = -7  # this and the rest keep or read the past: see `dde/history.py`
+    WINDOW = -3  # It holds a bound or a truth value over a window.
+    TRIGGER = -4  # It holds the last truth value of an event's condition.
+    DENSE = -5  # It reads an ODE's variable from the dense output.
+    NOISY = -6  # It reads an SDE's variable.
+    RECORD = -7  # This family and those below keep or read the past (`dde/history.py`).
     WAS = -8
     ERA = -9
     PAST = -10
@@ -70,27 +71,27 @@ RECALLED = Family.RECORD, Family.WAS, Family.ERA, Family.PAST
 
 
 class WindowKind(Code):
-    ENVELOPE = 0  # a derived bound on a rate's varying factor
-    OWN_BOUND = auto()  # the user's bound on a rate
+    ENVELOPE = 0  # It holds a derived bound on a rate's varying factor.
+    OWN_BOUND = auto()  # It holds the user's bound on a rate.
     CONDITION = auto()
     ODE_STEP = auto()
-    INTEGRAL = auto()  # of the total rate
+    INTEGRAL = auto()  # The total rate is integrated over it.
     SDE_STEP = auto()
-    HELD = auto()  # a noise-driven rate that is held at its value
+    HELD = auto()  # A rate that noise drives is held at its value over it.
 
 
 class RateMode(Code):
     """How a path treats rates that may have no finite bound."""
 
     THINNING = 0
-    ASKED = auto()  # it waits until the kernels that integrate them are linked
+    ASKED = auto()  # The path waits until the kernels that integrate rates are linked.
     INTEGRATING = auto()
 
 
 class Form(Code):
-    """Of an SDE. All but the first have exact transitions."""
+    """The form of an SDE. All but the first have exact transitions."""
 
     GENERAL = 0
     BROWNIAN = auto()
     GEOMETRIC = auto()
-    REVERTING = auto()  # Ornstein–Uhlenbeck
+    REVERTING = auto()  # It is an Ornstein–Uhlenbeck process.

@@ -1,7 +1,7 @@
 """The part of a path that does more than add stoichiometry: effects, delays, events and records."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct
 from saltus.numerics.containers.heap import Heap
@@ -22,34 +22,34 @@ class Log(Struct):
 class Spread(Struct):
     """Changes on their way through the eager cells."""
 
-    queue: Indices  # level i starts at `first[i]`, and has `waiting[i]` slots
+    queue: Indices  # Level i starts at `first[i]`, and has `waiting[i]` slots.
     first: Indices
     waiting: Indices
     queued: Flags
     before: Reals
-    error: Reals  # a bound on a SUM's rounding since it was last added up afresh
+    error: Reals  # This bounds a SUM's rounding since it was last added up afresh.
 
 
 class EventState(Struct):
-    """Actions that are due at a known time."""
+    """The event queue, whose entries are actions that are due at a known time."""
 
     heap: Heap
     action: Indices
-    timer: Indices  # that made the entry, or -1
+    timer: Indices  # This timer made the entry, unless it is NO_TIMER.
     epoch: Longs
-    payload: Reals  # `width` captured values an entry
-    scratch: Reals  # the new values of the action in hand
+    payload: Reals  # Each entry has `width` captured values.
+    scratch: Reals  # These are the new values of the action in hand.
     width: int
     free: Indices
     unused: int
-    reserve: int  # entries that one action may need
+    reserve: int  # One action may need this many entries.
     issued: int
-    ticks: Longs  # by timer
-    epochs: Longs  # by action after the channels: how often its condition has turned false; -1 once spent
+    ticks: Longs  # Each timer has had this many ticks.
+    epochs: Longs  # An event's epoch is how often its condition has turned false, or SPENT_EPOCH.
     instant: float
-    cascade: int  # triggers at that instant
+    cascade: int  # This many triggers have come at the time `instant`.
     spread: Spread
     log: Log
-    perform: Callable[["Path", int], None]  # carries out an action
-    serve: Callable[["Path", int], int]  # does a Task
-    rank: Callable[["Path"], None]  # moves the due event of highest priority to the front
+    perform: Callable[["Path", Any, int], None]  # It carries out an action, given the method's state.
+    serve: Callable[["Path", int], int]  # It does a Task, and returns a Status.
+    rank: Callable[["Path"], None]  # It moves the due event of highest priority to the front.

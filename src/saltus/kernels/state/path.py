@@ -10,7 +10,7 @@ from saltus.kernels.state.events import EventState
 from saltus.kernels.state.integral import Integral
 from saltus.kernels.state.ode import ODEState
 from saltus.kernels.state.sde import SDEState
-from saltus.kernels.state.tables import Actions, Cells, Channels, Excitation, Formulas
+from saltus.kernels.state.tables import Actions, Cells, Channels, Formulas
 from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.lists import Lists
 from saltus.numerics.random.stream import Stream
@@ -27,68 +27,66 @@ class Output(Struct):
     plan: Lists
     slots: Indices
     width: int
-    first_faded: int  # these columns hold a stored h of `ssa/hawkes.py`,
-    last_faded: int
-    fading: int  # which this slot brings up to date
-    times: Reals  # ends with infinity
-    every_jump: int  # then the path fills `times` too, and `rows` is the room in both
+    times: Reals  # They end with infinity.
+    every_jump: int  # The path fills `times` too, and `rows` is the room in both arrays.
     rows: int
     values: Reals
     offset: int
     row: int
-    in_bulk: int  # the path's `write_rows` fills all those before the pending jump
 
 
 class Path(Struct):
     x: Reals
     stream: Stream
     t: float
-    # The next jump. `carry` is what rounding took from its time, so waits below an ulp still add up.
+    # These describe the next jump. `carry` is what rounding took from its time, so tiny waits still add up.
     pending: int
     channel: int
     t_next: float
     carry: float
-    horizon: float  # the jump loop may fire up to here
-    work: int  # left before the kernel returns PAUSED
+    horizon: float  # The jump loop may fire up to this time.
+    work: int  # The kernel returns PAUSED once this is spent.
     n_jumps: int
     max_jumps: int
-    t_moved: float  # of the last jump or event
-    fault: int
-    stepping: int  # return after each jump or event
-    handed_over: int  # to the integral, which then follows even jumps that are not INVOLVED
-    moved: int
+    t_moved: float  # This is the time of the last jump or event.
+    fault: int  # It is 0, or a Fault that `culprit`, `slot`, `value` and `limit` describe.
+    stepping: int  # The kernel returns after each jump or event.
+    handed_over: int  # Rates have passed from thinning to integration, so every jump is compound.
+    moved: int  # A jump or event has happened that a stepping path has yet to report.
     stopped: int
-    full: int  # a buffer must grow before anything else happens
-    due: float  # the agenda's first time
-    expiry: float  # the first time at which a window ends,
-    covered: float  # and the float before it
-    finite_until: float  # see `overflow.py`
+    full: int  # A buffer must grow before anything else happens.
+    due: float  # This is the first time in the event queue.
+    expiry: float  # This is the first time at which a window ends.
+    covered: float  # This is the float before `expiry`.
+    finite_until: float  # No closed form can overflow before this time (`core/overflow.py`).
     until: float
     t1: float
-    index: int
+    index: int  # This is the path's place in its Batch.
     culprit: int
     slot: int
     value: float
     limit: float
-    # What the aggregator has not been told yet.
+    # The aggregator has yet to be told of these changes.
     restart: int
     changed: Indices
     n_changed: int
     noted: Flags
-    # Work so far, beside that which `motion` counts.
+    # These count the work so far. The ODE part counts its own.
     rejected: int
     leaps: int
     noise_steps: int
-    rate_evaluations: int  # of rates that are integrated
+    rate_evaluations: int  # Only rates that are integrated count.
 
     cells: Cells
     channels: Channels
     actions: Actions
-    excitation: Excitation
     formulas: Formulas
     initial: Reals
     output: Output
-    aggregator: Any  # each `jump` has its own kind of state
+    # A method or a part may replace `write_row` by its own `write`, which fills one row or more.
+    has_writer: int
+    write: Callable[["Path", Any, float], None]
+    aggregator: Any  # This is the method's state, whose type only its own kernels know.
     jump: Callable[["Path", Any], None]
     leaves: list[Leaf]
     enclose: Enclosure

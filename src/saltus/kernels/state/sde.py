@@ -101,4 +101,3 @@ class SDEState(Struct):
     read: Callable[["Path", "SDEState", int], float]  # an equation's variable, at the time in the TIME slot
     enclose: Callable[["Path", "SDEState", int], None]  # a cell that reads one
     hold: Callable[["Path", "SDEState", int], float]  # the window of a rate that is not thinned
-    write_rows: Callable[["Path", "SDEState"], None]

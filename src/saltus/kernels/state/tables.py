@@ -13,30 +13,31 @@ from saltus.numerics.containers.lists import Lists
 # Slots that every model has. The species follow them.
 ONE, ZERO, MISSING, TIME, START, ALARM, FIRST_SPECIES = range(7)
 
-LAST_TIME = float(np.finfo(float).max)  # a jump at infinity never fires
+LAST_TIME = float(np.finfo(float).max)  # The horizon stops here, so that a jump at infinity never fires.
 
 # Flags of a slot.
 SPECIES = 1
-LAZY = 2  # a channel's coefficient, computed only when its rate is wanted
-READ = 4  # by some channel's rate
-SINCE = 8  # the time at which a moving variable was assigned, even if the value was captured earlier
-FINAL_SUM = 16  # one rate reads it and no cell follows it, so it is queued only to be added up afresh
-CLOSED = 32  # the SINCE of a closed form, whose number it `serves`
+LAZY = 2  # It is a channel's coefficient, and is computed only when the rate is wanted.
+READ = 4  # Some channel's rate reads it.
+# It holds the time at which a moving variable was assigned, even if the value was captured earlier.
+SINCE = 8
+FINAL_SUM = 16  # One rate reads this sum and no cell follows it, so it is queued only to be added up afresh.
+CLOSED = 32  # It is the SINCE of a closed form, whose number it `serves`.
 
 # Flags of an action. A channel with none only adds its changes, and never leaves the jump loop.
-THINNED = 1  # its rate is a bound, so it is only a candidate
-COMPOUND = 2  # it does more than add its changes, or cells follow the slots that it changes
-DEFERS = 4  # it puts its `later` action on the agenda
+THINNED = 1  # Its rate is a bound, so a draw of it is only a candidate.
+COMPOUND = 2  # It does more than add its changes, or cells follow the slots that it changes.
+DEFERS = 4  # It puts its `later` action in the event queue.
 RECORDED = 8
 STOPS = 16
 CALLS_BACK = 32
 TRIGGERS = 64
 ONCE = 128
-FLEETING = 256  # dropped from the agenda if its condition turns false
-CAPTURED = 512  # its values were computed by its trigger
-SILENT = 1024  # saltus's own bookkeeping, which is no change to the user's state
-CARRIES = 2048  # values wait with it on the agenda
-RANKED = 4096  # its own `priority` is read when it is due, and ties are drawn
+FLEETING = 256  # It is dropped from the event queue if its condition turns false.
+CAPTURED = 512  # Its values were computed by its trigger.
+SILENT = 1024  # It is saltus's own bookkeeping, and does not change the user's state.
+CARRIES = 2048  # Values wait with it in the event queue.
+RANKED = 4096  # Its own `priority` is read when it is due, and ties are broken at random.
 
 
 class Cells(Table):
@@ -46,13 +47,14 @@ class Cells(Table):
     family: Indices
     inputs: Lists
     flags: Flags
-    serves: Indices  # a WINDOW's number, a TRIGGER's action, or the equation of a DENSE, NOISY or CLOSED
+    # This is a WINDOW's number, a TRIGGER's action, or the equation of a DENSE, NOISY or CLOSED.
+    serves: Indices
     # Eager cells follow every change of their inputs. Other cells are computed by plans, on demand.
-    eager: Lists  # by level; a cell's inputs all have lower levels, and level 0 is the state
+    eager: Lists  # Rows are levels. A cell's inputs all have lower levels, and level 0 is the state.
     levels: int
     level: Indices
-    followers: Lists  # the eager cells that read a slot
-    weights: Indices  # beside `followers`: for a SUM, the slot that weighs this term
+    followers: Lists  # These eager cells read each slot.
+    weights: Indices  # For each follower that is a SUM, this slot weighs the term.
 
 
 class Channels(Table):
@@ -66,46 +68,48 @@ class Channels(Table):
     coefficient: Indices
     owner: Indices
     partner: Indices
-    paired: Reals  # 1 where the partner is the owner, else 0
-    reads: Lists  # the slots, constants aside, that the coefficient depends on
+    paired: Reals  # It is 1 where the partner is the owner, and otherwise 0.
+    reads: Lists  # The coefficient depends on these slots, and on constants.
 
 
 class Varying(Table):
     """Channels whose rates vary between jumps, and that no window thins, or not for certain."""
 
     size: int
-    channel: Indices  # in increasing order
-    source: Indices  # the slot of each one's whole propensity,
-    plan: Lists  # and the cells that lead to it
-    whole: Lists  # one row, which leads to them all
-    residue: int  # where they are integrated, the slot of what rounding took from the time
+    channel: Indices  # They are in increasing order.
+    source: Indices  # These slots hold the channels' whole propensities.
+    plan: Lists  # Each row computes one `source`.
+    whole: Lists  # Its one row computes every `source`.
+    residue: int  # Where rates are integrated, this slot holds what rounding took from the time.
 
 
 class Equations(Table):
     """The differential equations that a stepper solves. Each has four slots."""
 
     size: int
-    anchor: Indices  # a value that was assigned to its variable,
-    since: Indices  # at this time
-    stage: Indices  # the variable, as the equations read it
+    anchor: Indices  # It holds the value that was last assigned to the variable.
+    since: Indices  # It holds the time of that assignment.
+    stage: Indices  # It holds the variable, as the equations read it.
     derivative: Indices
-    plan: Lists  # one row, which leads to every derivative
-    forced: int  # their steps are guarded,
-    timed: int  # since they read the time,
-    sharp: Indices  # or since these could hide a pulse in the variables (see `lowering/equations/pulses.py`):
+    plan: Lists  # Its one row computes every derivative.
+    forced: int  # A step could miss a pulse between its stages, so steps are guarded.
+    timed: int  # The equations read the time.
+    sharp: Indices  # These equations could hide a pulse in their variables (`lowering/equations/pulses.py`).
     n_sharp: int
-    unlimited: int  # in any step, or else
-    steepness: Indices  # only where a variable moves far, times this slot,
-    exponent: Indices  # or its logarithm does, times this one
-    divisors: Indices  # which no step may take through zero,
+    unlimited: int  # Such a pulse could hide in any step, however little the variables move.
+    steepness: Indices  # A pulse can hide where a variable's change, times this slot, is large.
+    # A pulse can hide where the change in a variable's logarithm, times this slot, is large.
+    exponent: Indices
+    divisors: Indices  # No step may take these slots through zero.
     n_divisors: int
-    divisor_plan: Lists  # and one row that leads to them
-    differences: Indices  # sums under a root or a quotient, which the guard may bound by samples
+    divisor_plan: Lists  # Its one row computes the divisors.
+    # These sums are under a root or a quotient, and the guard may bound them by samples.
+    differences: Indices
     n_differences: int
-    difference_plan: Lists  # one row, which leads to them
-    mass: Reals  # 1, or 0 where the `derivative` is a residual that must stay zero
-    algebraic: int  # some are 0
-    settling: int  # a slot that goes from 0, where residuals hold their switches, to 1, where they follow
+    difference_plan: Lists  # Its one row computes the differences.
+    mass: Reals  # It is 1, or 0 where the `derivative` is a residual that must stay zero.
+    algebraic: int  # Some mass is 0.
+    settling: int  # This slot is 0 while residuals hold their switches, and 1 once they follow them.
 
 
 class Formulas(Table):
@@ -116,42 +120,29 @@ class Formulas(Table):
     since: Indices
     inflow: Indices
     decay: Indices
-    noisy: Indices  # the anchors of the stochastic variables
+    noisy: Indices  # These are the anchors of the stochastic variables.
     n_noisy: int
-
-
-class Excitation(Table):
-    """A linear Hawkes process, in which a channel's coefficient is its baseline. See `ssa/hawkes.py`."""
-
-    first: int  # the slots of h
-    last: int
-    decay: int
-    since: int
-    kicks: Lists  # the slots that each channel adds to,
-    sizes: Indices  # by channel: how far on from its place in `kicks` is the slot of a kick's size
-    slopes: Indices  # by channel: the slot that multiplies h in its rate
-    children: Lists  # the channels that each channel excites, and in one more row all that read h
-    causes: Indices  # beside them: the slot of the kick, or of h
 
 
 class Actions(Table):
     size: int
     flags: Indices
-    changes: Lists  # slots to add to,
-    amounts: Reals  # and how much
-    plan: Lists  # cells to compute first
-    targets: Lists  # slots to assign,
-    sources: Indices  # and the slots that hold their new values
-    window: Indices  # of a THINNED channel; for a trigger, the slot of its condition
+    changes: Lists  # An action adds to these slots.
+    amounts: Reals  # Each item of `changes` gains this much.
+    plan: Lists  # These cells are computed before the action.
+    targets: Lists  # An action assigns these slots.
+    sources: Indices  # For each item of `targets`, this slot holds the new value.
+    window: Indices  # This is the window of a THINNED channel, or the slot of a trigger's condition.
     later: Indices
-    delay: Indices  # the slot that says how much later
-    priority: Indices  # the slot that ranks `later` among those due with it
-    carried: Lists  # slots kept while it waits: its sources if CAPTURED, else the draws that its delay used
-    observed: Lists  # slots that a RECORDED action reports before and after,
-    observer: Lists  # and the plan that computes them
-    opening: int  # the action that draws random initial values
-    timers: int  # events that go by the clock: timer i runs `timed[i]`,
-    timed: Indices
-    period: Reals  # at this interval, or where that is 0,
-    first_time: Indices  # at times[first_time[i]:first_time[i + 1]]
+    delay: Indices  # This slot holds the wait until the `later` action.
+    priority: Indices  # This slot ranks the `later` action among those that are due with it.
+    # These slots wait with it: its sources if it is CAPTURED, or else the draws that its delay used.
+    carried: Lists
+    observed: Lists  # A RECORDED action reports these slots, before and after.
+    observer: Lists  # This plan computes the `observed` slots.
+    opening: int  # This action draws the random initial values.
+    timers: int  # This many events go by the clock.
+    timed: Indices  # Each timer runs this action.
+    period: Reals  # A timer ticks at this interval. Where it is 0, the timer has a list of times.
+    first_time: Indices  # Timer i has the list times[first_time[i]:first_time[i + 1]].
     times: Reals

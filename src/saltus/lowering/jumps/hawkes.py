@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from saltus.expr.points import SCALAR
 from saltus.expr.supports import Supports
 from saltus.expr.transforms import ZERO, affine, increment
 from saltus.jit.structs import Indices, Reals
+from saltus.kernels.ssa.hawkes import Excitation
 from saltus.kernels.state import tables
-from saltus.kernels.state.tables import Channels, Excitation
+from saltus.kernels.state.tables import Channels
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.flows import Flow
 from saltus.lowering.graph.formulas import COPY
@@ -27,17 +28,26 @@ from saltus.model.rules import ODE, Event, Jump, base
 from saltus.model.symbols import Symbol
 from saltus.numerics.containers.lists import Lists, starts
 
-MAX_OFFSPRING = 10  # that a jump may expect; with many more, most would be drawn and never fire
+MAX_OFFSPRING = 10  # If a jump expected many more, most would be drawn and never fire.
 MAX_POOL = 1e7
 
 
+class Saved(NamedTuple):
+    """The slots of a row of output. Those from `first` to `last` are yet to be multiplied by `factor`."""
+
+    slots: Indices
+    first: int = 0
+    last: int = 0
+    factor: int = tables.ONE
+
+
 class Linear(NamedTuple):
-    """A jump whose rate is `baseline + slope * view` of h, and which adds `kick` to h."""
+    """A jump whose rate is `baseline + slope * view` of h, and which adds `increment` to h."""
 
     baseline: Expr
     slope: Expr
     view: Expr
-    kick: Expr
+    increment: Expr
 
 
 class Hawkes(NamedTuple):
@@ -71,7 +81,7 @@ def _recognise(model: Model) -> Hawkes | None:
         return None
     constants = [
         parts[1],
-        *(part for each in linear.values() for part in (each.baseline, each.slope, each.kick)),
+        *(part for each in linear.values() for part in (each.baseline, each.slope, each.increment)),
     ]
     if (definition := dynamics.definition(h)) is not None:
         constants.append(dynamics.initially(definition))
@@ -88,10 +98,10 @@ def _leaves_alone(event: Event, h: Symbol, model: Model) -> bool:
 def _linear(jump: Jump, h: Symbol, model: Model) -> Linear | None:
     nodes = list(walk([jump.rate, *jump.effect, *(term.species for term in jump.products)]))
     view = next((part for part in nodes if base(part) is h), h)
-    rate, kick = affine(jump.rate, view), increment(h, jump.effect[h]) if h in jump.effect else ZERO
+    rate, added = affine(jump.rate, view), increment(h, jump.effect[h]) if h in jump.effect else ZERO
     if (
         rate is None
-        or kick is None
+        or added is None
         or jump.delay is not None
         or (jump.mass_action and jump.reactants)
         or any(target is not h and base(target) is h for target in jump.effect)
@@ -99,11 +109,11 @@ def _linear(jump: Jump, h: Symbol, model: Model) -> Linear | None:
         or Supports(model.values)(rate[0]) is not None
     ):
         return None
-    return Linear(*rate, view, kick)
+    return Linear(*rate, view, added)
 
 
 class BranchingRules(Rules):
-    """Lowers each jump at its baseline and without its kick, and keeps those parts in tables of their own."""
+    """Lowers each jump at its baseline and without its increment, which go in tables of their own."""
 
     def __init__(self, layout: Layout, flows: dict[Symbol, Flow], hawkes: Hawkes) -> None:
         super().__init__(layout, flows, thinned=True)
@@ -119,43 +129,39 @@ class BranchingRules(Rules):
         channels, points = self.firings[jump] = self.firings.pop(plain)
         if linear.slope is not ZERO:
             self.draft.add("excited", channels, slots(linear.view, points), slots(linear.slope, points))
-        if linear.kick is not ZERO:
+        if linear.increment is not ZERO:
             elements, origin = points.extended(
-                merge([h.axes, linear.kick.axes]), self.layout.support(linear.kick)
+                merge([h.axes, linear.increment.axes]), self.layout.support(linear.increment)
             )
-            # Copied so that the sizes of one channel's kicks are neighbours in memory.
-            sizes = self.layout.add(COPY, Timing.STATIC, elements.count, [slots(linear.kick, elements)])
-            self.draft.add("kicks", channels[origin], slots(h, elements), sizes + np.arange(elements.count))
+            # Copied so that the sizes of one channel's increments are neighbours in memory.
+            sizes = self.layout.add(COPY, Timing.STATIC, elements.count, [slots(linear.increment, elements)])
+            self.draft.add(
+                "increments", channels[origin], slots(h, elements), sizes + np.arange(elements.count)
+            )
 
-    def excitation(self, channels: int) -> Excitation:
-        kicks, sizes = self.draft.lists("kicks", np.int32)
+    def excitation(self, channels: int, saved: Saved) -> Excitation:
+        increments, sizes = self.draft.lists("increments", np.int32)
         excited, read, slope = self.draft.rows("excited", np.int32, np.int32)
         slopes = np.full(channels, tables.ZERO)
         slopes[excited] = slope
-        # A parent's children are the channels that read what it kicks. The last parent is h itself.
-        parents, kicked = kicks.pairs()
-        kick, children = Lists.grouping(read, excited, self.layout.size).pairs(kicked)
-        rows = np.concatenate([parents[kick], np.full(len(excited), channels)])
+        # A parent's children are the channels that read what it adds to. The last parent is h itself.
+        parents, raised = increments.pairs()
+        cause, children = Lists.grouping(read, excited, self.layout.size).pairs(raised)
+        rows = np.concatenate([parents[cause], np.full(len(excited), channels)])
         return Excitation(
             first=self.first,
             last=self.first + size(self.hawkes.h.axes),
             decay=self.decay,
             since=self.since,
-            kicks=kicks,
-            sizes=np.append(sizes, 0)[kicks.start[:channels]] - kicks.start[:channels],
+            increments=increments,
+            sizes=np.append(sizes, 0)[increments.start[:channels]] - increments.start[:channels],
             slopes=slopes,
             children=Lists(start=starts(rows, channels + 1), items=np.concatenate([children, excited])),
-            causes=np.concatenate([sizes[kick], read]),
+            causes=np.concatenate([sizes[cause], read]),
+            first_column=saved.first,
+            n_columns=saved.last - saved.first,
+            fading=saved.factor,
         )
-
-
-class Saved(NamedTuple):
-    """The slots of a row of output. Those from `first` to `last` are yet to be multiplied by `factor`."""
-
-    slots: Indices
-    first: int = 0
-    last: int = 0
-    factor: int = tables.ONE
 
 
 def factor_out(wiring: Wiring, slots: Indices) -> Saved:
@@ -171,11 +177,13 @@ def factor_out(wiring: Wiring, slots: Indices) -> Saved:
     return Saved(slots, columns[0], columns[0] + count, factors[0])
 
 
-def can_branch(table: Any, channels: Channels, x: Reals) -> bool:
+def can_branch(table: Excitation, channels: Channels, x: Reals) -> bool:
     """Whether these values make a branching process: nothing inhibits, and offspring are not too many."""
     parts = x[table.causes], x[table.slopes], x[channels.coefficient]
     if not (0 < x[table.decay] < np.inf and all(((part >= 0) & (part < np.inf)).all() for part in parts)):
         return False
     offspring = parts[0] * parts[1][table.children.items] / x[table.decay]
-    kicked = table.children.start[-2]
-    return offspring[:kicked].sum() <= MAX_OFFSPRING * channels.size and offspring[kicked:].sum() <= MAX_POOL
+    of_jumps = table.children.start[-2]
+    return bool(
+        offspring[:of_jumps].sum() <= MAX_OFFSPRING * channels.size and offspring[of_jumps:].sum() <= MAX_POOL
+    )

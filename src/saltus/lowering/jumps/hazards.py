@@ -23,12 +23,12 @@ from saltus.model.model import Model
 from saltus.model.rules import Jump
 from saltus.model.symbols import Symbol
 
-MAX_HAZARDS = 100_000  # of one jump
+MAX_HAZARDS = 100_000  # One jump may have this many hazards.
 
 
 class Hazard(NamedTuple):
     variable: Symbol
-    ways: Symbol  # the combinations of reactants, which only a layout can tell apart
+    ways: Symbol  # These are the combinations of reactants, which only a layout can tell apart.
 
 
 class Hazards:

@@ -19,7 +19,8 @@ def number_channels(draft: Draft, slots: int) -> tuple[Indices, Indices, Indices
     pairs = np.bincount(np.concatenate([a[b != tables.ONE], b[b != tables.ONE]]), minlength=slots)
     swap = (b != tables.ONE) & (pairs[b] < pairs[a])
     owner, partner = np.where(swap, b, a), np.where(swap, a, b)
-    order = np.argsort(owner.astype(np.int64) << 32 | channels, kind="stable")  # it merges sorted runs
+    # A stable sort merges sorted runs.
+    order = np.argsort(owner.astype(np.int64) << 32 | channels, kind="stable")
     others = np.ones(draft.size, bool)
     others[channels] = False
     draft.number = np.empty(draft.size, np.int32)
@@ -58,7 +59,7 @@ def pack_actions(
     opening: int,
     timers: list[tuple[int, Event]],
 ) -> Actions:
-    """`idle` are cells that only stand by: they do not make a jump INVOLVED."""
+    """`idle` are cells that only stand by: they do not make a jump COMPOUND."""
     changes, amounts = _net_changes(draft)
     targets, sources = draft.lists("targets", np.int32)
     (observed,) = draft.lists("observed")
@@ -124,7 +125,7 @@ def _net_changes(draft: Draft) -> tuple[Lists, Reals]:
     actions, slots, amounts = draft.rows("changes", np.int32, float)
     order = np.argsort(actions.astype(np.int64) << 32 | slots, kind="stable")
     actions, slots, amounts = actions[order], slots[order], amounts[order]
-    del order  # here a large model's memory peaks
+    del order  # A large model's memory peaks here.
     is_first = np.ones(len(actions), bool)
     is_first[1:] = (actions[1:] != actions[:-1]) | (slots[1:] != slots[:-1])
     if not is_first.all():

@@ -35,7 +35,7 @@ class Rates:
 
     def add(self, jump: Jump, channels: Any, points: Points) -> None:
         rate = self.dynamics.prepared(jump.rate)
-        if jump not in self.integral.hazards:  # whose comparisons are switches of their equations
+        if jump not in self.integral.hazards:  # A hazard's comparisons are switches of its equation instead.
             rate = self.hysteresis.applied(rate)
         steady, live = separate(rate, lambda part: self.dynamics.timing(part) <= Timing.DISCRETE)
         integrated = live is not ONE and self.integral.takes(jump)

@@ -46,8 +46,8 @@ class Rules:
     def jump(self, number: int, jump: Jump) -> None:
         rate = self.prepared(jump.rate)
         whole = [target for target in jump.effect if target.axes.keys() <= jump.axes.keys()]
-        involved = [rate, *whole, *(term.species for term in (*jump.reactants, *jump.products))]
-        points = self._present(every(jump.axes, self.layout.support(rate)), involved)[0]
+        parts = [rate, *whole, *(term.species for term in (*jump.reactants, *jump.products))]
+        points = self._present(every(jump.axes, self.layout.support(rate)), parts)[0]
         elements = points.flat(jump.axes)
         channels = arrivals = self.draft.actions(points.count, number, elements)
         self.firings[jump] = channels, points

@@ -9,7 +9,7 @@ from saltus.lowering.graph.timing import START_TIME
 from saltus.model.rules import Event
 from saltus.model.symbols import Symbol
 
-END_TIME = Symbol("", "parameter", np.inf, {})  # each run sets it to the end of its span
+END_TIME = Symbol("", "parameter", np.inf, {})  # Each run sets it to the end of its span.
 
 
 def conditions(event: Event) -> list[Expr]:

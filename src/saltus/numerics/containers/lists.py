@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.jit.structs import Indices, Table
+from saltus.jit.structs import Indices, Longs, Table
 
 
 class Lists(Table):
@@ -27,12 +27,18 @@ class Lists(Table):
         """Every item of the given rows (or of all), and its row's position among them."""
         if rows is None:
             return np.repeat(np.arange(len(self.start) - 1), self.lengths()), self.items
-        lengths = self.start[rows + 1] - self.start[rows]
-        which = np.repeat(np.arange(len(rows)), lengths)
-        return which, self.items[np.arange(len(which)) + (self.start[rows + 1] - np.cumsum(lengths))[which]]
+        start, places = select(self.start, rows)
+        return np.repeat(np.arange(len(rows)), np.diff(start)), self.items[places]
 
     def row(self, index: int) -> Indices:
         return self.items[self.start[index] : self.start[index + 1]]
+
+
+def select(start: Indices, rows: Any) -> tuple[Longs, Longs]:
+    """The starts of a table of just these rows, and where its items come from."""
+    lengths = start[rows + 1] - start[rows]
+    ends = np.cumsum(lengths)
+    return np.append(0, ends), np.arange(lengths.sum()) + np.repeat(start[rows + 1] - ends, lengths)
 
 
 def starts(rows: Any, size: int) -> Indices:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from saltus.kernels.ssa.sites import by_owner
+from saltus.jit.structs import Indices
+from saltus.kernels.ssa.sites import readings, site_of
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.tables import READ, SPECIES
 from saltus.lowering.derived import per_program
 from saltus.lowering.pools import MAX_POOLS, pools
 from saltus.lowering.program import Program
+from saltus.numerics.containers.lists import Lists
 
 AUTOMATIC = "branching", "direct", "pooled", "local", "factored"
 MAX_DIRECT = 32  # `factored` is quicker from 16 channels without lanes, and from 40 with them.
@@ -35,14 +37,23 @@ def _is_large_and_local(program: Program) -> bool:
     cells, channels, actions = program.cells, program.channels, program.actions
     if channels.size < MIN_SITES:
         return False
-    site, _, readers = by_owner(cells, channels)
-    owned, busy = np.bincount(site), (cells.flags & SPECIES > 0) | (cells.family != Family.GIVEN)
-    busy[actions.targets.items[: actions.targets.start[channels.size]]] = True
-    crowd = max(owned.max(), readers.lengths()[busy].max(initial=0))
-    if np.count_nonzero(owned) < MIN_SITES or crowd > MAX_LOCAL:
+    site, _ = site_of(channels)
+    owned = np.bincount(site)
+    if np.count_nonzero(owned) < MIN_SITES or owned.max() > MAX_LOCAL or _has_crowded_slot(program, site):
         return False
     changed = actions.changes.items[: actions.changes.start[channels.size]]
     distances = changed - np.repeat(site, actions.changes.lengths()[: channels.size])
     distances = distances[cells.flags[changed] & READ > 0]
     distinct = int(np.count_nonzero(np.bincount(distances - distances.min(initial=0))))
     return distinct * MIN_ALIKE <= len(site)
+
+
+def _has_crowded_slot(program: Program, site: Indices) -> bool:
+    """Whether too many sites read some slot that jumps change."""
+    cells, channels, targets = program.cells, program.channels, program.actions.targets
+    busy = (cells.flags & SPECIES > 0) | (cells.family != Family.GIVEN)
+    busy[targets.items[: targets.start[channels.size]]] = True
+    slots, readers = readings(channels, site)
+    # Only a slot with many readings can have many readers, so the rest need no sorting.
+    suspect = (busy & (np.bincount(slots, minlength=cells.size) > MAX_LOCAL))[slots]
+    return bool(Lists.grouping(slots[suspect], readers[suspect], cells.size).lengths().max() > MAX_LOCAL)

@@ -16,6 +16,8 @@ def build(setup: Setup) -> hawkes.Branching:
 
 def link(path: Path, setup: Setup) -> None:
     path.jump = bind(hawkes.jump)
+    if path.aggregator.table.n_columns:
+        path.has_writer, path.write = 1, bind(hawkes.write)
 
 
 def _grow_pool(path: Path) -> int:
@@ -36,7 +38,7 @@ METHOD = Method(
     build,
     link,
     exact=True,
-    perform=hawkes.perform_and_kick,
+    perform=hawkes.perform_and_excite,
     buffers=(_POOL,),
     is_general=False,
     branches=True,

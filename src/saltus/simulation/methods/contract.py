@@ -1,7 +1,7 @@
 """What a method provides, and the traits by which the rest of saltus treats it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from saltus.jit.structs import Struct
 from saltus.kernels.core.actions import perform
@@ -34,7 +34,7 @@ class Method(NamedTuple):
     build: Callable[[Setup], Struct]
     link: Callable[[Path, Setup], None]
     exact: bool
-    perform: Callable[[Path, int], None] = perform
+    perform: Callable[[Path, Any, int], None] = perform
     buffers: tuple[Buffer, ...] = ()
     options: type | None = None
     needs_options: bool = False

@@ -10,7 +10,7 @@ from saltus.expr.axes import size
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.ssa.thinner import STEADY, Thinner, draw, evaluate, jump
-from saltus.kernels.ssa.total_bound import CALL_FAILED, READY, TotalBound
+from saltus.kernels.ssa.total_bound import Failure, Outcome, TotalBound
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import FIRST_SPECIES
@@ -99,11 +99,11 @@ class PythonCall:
     def _serve(self, path: Path, work: Callable[[], None]) -> Iterator[int]:
         while True:
             try:
-                yield READY if self.error is None else CALL_FAILED
+                yield Outcome.READY if self.error is None else Failure.CALL_FAILED
                 self.error = None
                 while True:
                     work()
-                    yield READY
+                    yield Outcome.READY
             except GeneratorExit:
                 return
             except BaseException as error:

@@ -16,14 +16,14 @@ from saltus.lowering.program import Program
 from saltus.numerics.random.stream import Stream
 from saltus.simulation.parts.contract import Part, Setup
 
-CHANGE = 0.02  # the step times the drift's slope
-FLOOR = 1e-5  # of the span, or of 1 if that is less: the shortest step that a rough coefficient can ask for
+CHANGE = 0.02  # The step times the drift's slope is kept below this.
+FLOOR = 1e-5  # A rough coefficient cannot shorten steps below this share of the span, or of 1 if less.
 
 
 def attach(path: Path, setup: Setup) -> None:
     program, t0 = setup.program, setup.t0
-    table, motion = program.diffusions, path.ode
-    if table.general and not table.enclosed and motion.max_step == np.inf:
+    table, ode = program.diffusions, path.ode
+    if table.general and not table.enclosed and ode.max_step == np.inf:
         raise ModelError(
             "An SDE calls sl.external on something that varies between jumps, and saltus cannot see inside "
             "it to choose a step. Give max_step."
@@ -31,7 +31,7 @@ def attach(path: Path, setup: Setup) -> None:
     if (
         WindowKind.HELD in program.windows.kind
         and program.request.integrated == "vr_direct"
-        and motion.max_step == np.inf
+        and ode.max_step == np.inf
     ):
         raise ModelError(
             'variable_rate="vr_direct" needs max_step for a rate that noise drives. Give one that is short '
@@ -43,8 +43,8 @@ def attach(path: Path, setup: Setup) -> None:
         leaping=not obstacle_to_leaps(program, setup.foresees_jump),
         change=CHANGE,
         floor=FLOOR * min(path.t1 - t0, 1.0),
-        max_step=motion.max_step,
-        rtol=motion.least_rtol,
+        max_step=ode.max_step,
+        rtol=ode.least_rtol,
         atol=setup.stepping.least_atol(TINY),
         **{name: np.zeros(table.size) for name, hint in SDEState.fields.items() if hint == Reals},
     )
@@ -56,8 +56,8 @@ def attach(path: Path, setup: Setup) -> None:
     saved = path.output.slots
     plain = (program.cells.family[saved] == Family.NOISY) | (program.timing[saved] < Timing.LIVE)
     plain &= np.isin(program.cells.family[saved], (Family.NOISY, Family.GIVEN))
-    path.output.in_bulk = noise.leaping and table.sources == 1 and plain.all() and not path.stepping
-    if path.output.in_bulk:
+    if noise.leaping and table.sources == 1 and plain.all() and not path.stepping:
+        path.has_writer = 1
         times = path.output.times
         noise.walk, noise.roots = np.zeros(len(times)), np.sqrt(np.diff(times, prepend=t0))
 
@@ -83,8 +83,8 @@ def link(path: Path, program: Program) -> None:
     if WindowKind.HELD in program.windows.kind:
         evenly = program.request.integrated == "vr_direct"
         path.sde.hold = bind(hazard.hold_evenly if evenly else hazard.hold_adaptively)
-    if path.output.in_bulk:
-        path.sde.write_rows = bind(bridge.write_rows)
+    if path.has_writer:
+        path.write = bind(bridge.write_rows)
 
 
 PART = Part(lambda program: program.diffusions.size, attach, link)

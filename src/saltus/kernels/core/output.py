@@ -1,0 +1,29 @@
+"""Writing a path's saved values."""
+
+from saltus.jit.native import inline
+from saltus.kernels.core.cells import follow_clamped
+from saltus.kernels.core.rates import fail
+from saltus.kernels.state.codes import Fault
+from saltus.kernels.state.path import NO_CHANNEL, Path
+from saltus.kernels.state.tables import TIME
+from saltus.numerics.arithmetic.maths import UNDECIDED
+
+SLOTS_PER_WORK = 16
+
+
+@inline
+def write_row(path: Path, time: float) -> None:
+    """Write the next row, for a time up to which the state holds."""
+    x, output = path.x, path.output
+    x[TIME] = time
+    if not follow_clamped(path, output.plan, 0):
+        path.t = time
+        fail(path, Fault.BAD_VALUE, NO_CHANNEL, UNDECIDED)
+        return
+    first = output.offset + output.row * output.width
+    for column in range(output.width):
+        output.values[first + column] = x[output.slots[column]]
+    output.row += 1
+    path.work -= output.width // SLOTS_PER_WORK
+    if output.every_jump:
+        path.full |= output.row + 3 > output.rows
