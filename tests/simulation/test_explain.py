@@ -29,7 +29,7 @@ def test_explain_gives_each_jump_s_propensity_class_and_method():
         (hawkes(0.5), "method: branching", "linear in one decaying variable"),
         (hawkes(-0.5), "because: with at most", "not branching: a value inhibits"),
         (BIRTH, "lanes: up to 16", "only adds to counts"),
-        (sl.Jump(0 >> X, k=1, delay=1), "lanes: no", "delayed"),
+        (sl.Jump(0 >> X, k=1, delay=1), "lanes: no", "Jump 'jump_0' is delayed"),
         (sl.Jump(0 >> X, k=sl.interp(X, [0, 9], [1, 2])), "lanes: no", "table"),
         (sl.Jump(0 >> X, k=sl.parameters(k=2 + np.sin(sl.t))), "with thinning", "with time, and its formula"),
         (

@@ -18,9 +18,15 @@ from saltus.lowering.graph.timing import Timing
 from saltus.lowering.program import Program
 
 MAX_CHANNELS = 48
-MAX_STEPS = 120  # of formulas, in all: each adds milliseconds of compilation
-MAX_COUNTED = 8  # sums that are compared one by one; more are bisected first
+MAX_STEPS = 120  # in all the rates' formulas; each step adds milliseconds of compilation
+MAX_COUNTED = 8  # up to this many cumulative rates are compared one by one; more are bisected first
 MAX_CHANGE = 1000  # lanes do not check counts against their upper limit, which is then 10¹² jumps away
+OBSTACLES = {
+    tables.DEFERS: "is delayed",
+    tables.THINNED: "has a rate that varies between jumps",
+    tables.RECORDED: "is recorded",
+    tables.COMPOUND: "does more than add to counts, or changes what a shared sum or a condition reads",
+}
 
 
 def fits_lanes(program: Program, initial: Reals) -> bool:
@@ -28,12 +34,15 @@ def fits_lanes(program: Program, initial: Reals) -> bool:
 
 
 def obstacle_to_lanes(program: Program, initial: Reals) -> str:
-    """Nothing, if every jump only adds its changes, at a rate that the leaf can hold."""
+    """Why a model cannot run in lanes, or "" if it can."""
     channels, cells = program.channels, program.cells
     if not 0 < channels.size <= MAX_CHANNELS:
-        return f"they hold 1 to {MAX_CHANNELS} channels"
-    if program.actions.flags[: channels.size].any():
-        return "some jump is thinned, delayed or watched, or does more than add to counts"
+        return f"lanes hold 1 to {MAX_CHANNELS} channels"
+    flags = program.actions.flags[: channels.size]
+    if flags.any():
+        channel = int(np.argmax(flags != 0))
+        reasons = (reason for flag, reason in OBSTACLES.items() if flags[channel] & flag)
+        return f"{program.describe(channel)} {next(reasons, 'does more than add to counts')}"
     lazy = channels.coefficient[cells.flags[channels.coefficient] & tables.LAZY > 0]
     steps = [step.op for cell in lazy for step in program.families[cells.family[cell]]]
     if "table" in steps or len(steps) - steps.count("input") > MAX_STEPS:
@@ -44,11 +53,11 @@ def obstacle_to_lanes(program: Program, initial: Reals) -> str:
         and np.abs(program.actions.amounts).max(initial=0) <= MAX_CHANGE
         and initial[cells.flags & tables.SPECIES > 0].max(initial=0) < 2.0**52
     )
-    return "" if in_range else "a rate constant, a count or a jump's size is outside their range"
+    return "" if in_range else "a rate constant, a count or a jump's size is outside the range of lanes"
 
 
 def build_lanes(program: Program, paths: list[Path]) -> Lanes:
-    """A lane for each of these paths, which is away until the driver has seen it."""
+    """A lane for each of these paths. A path enters its lane only after the driver has seen it."""
     shared = shared_lanes(program)
     state = copy.copy(shared)
     state.choose, state.live = shared.choose, len(paths)
