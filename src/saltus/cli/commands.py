@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -197,11 +197,11 @@ def _times(start: float, until: float, points: int) -> NDArray[np.float64]:
     return np.linspace(start, until, points)
 
 
-def _warn(message: Any, *_: Any) -> None:
+def _warn(message: object, *_: object) -> None:
     echo(f"Warning: {message}", err=True)
 
 
-def _fail(message: Any, status: int) -> NoReturn:
+def _fail(message: object, status: int) -> NoReturn:
     echo(f"Error: {message}", err=True)
     sys.exit(status)
 

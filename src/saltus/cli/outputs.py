@@ -34,7 +34,7 @@ def _write_figure(result: xr.Dataset, file: Path) -> None:
 
 
 def _write_netcdf(result: xr.Dataset, file: Path) -> None:
-    """Room is tried first, because HDF5 crashes the process at exit once one of its writes has failed."""
+    """Check for room and then write. Once one of its writes has failed, HDF5 crashes the process at exit."""
     if hasattr(os, "posix_fallocate"):
         with file.open("wb") as stream:
             os.posix_fallocate(stream.fileno(), 0, result.nbytes + HEADER_BYTES * len(result.variables))
@@ -44,7 +44,7 @@ def _write_netcdf(result: xr.Dataset, file: Path) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C takes effect afterwards. In one of h5py's many finalisers, Python would discard it."""
+    """Put off Ctrl-C until the block ends. Python would discard it if it came in one of h5py's finalisers."""
     presses: list[int] = []
     handler = signal.signal(signal.SIGINT, lambda number, _: presses.append(number))
     try:
@@ -86,7 +86,7 @@ def check(file: Path, writers: Mapping[str, Writer], inputs: Mapping[str, Path |
 
 
 def write(result: xr.Dataset, files: Iterable[Path]) -> None:
-    """No file is replaced until all have been written."""
+    """Write the result to each file. No file is replaced until all have been written."""
     drafts = {}
     with ExitStack() as stack:
         try:
@@ -104,7 +104,7 @@ def write(result: xr.Dataset, files: Iterable[Path]) -> None:
 
 
 def _target(file: Path) -> Path:
-    """A symbolic link is written through, not replaced."""
+    """The file to replace, so that a symbolic link is written through and kept."""
     return Path(os.path.realpath(file))
 
 

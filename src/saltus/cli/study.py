@@ -65,7 +65,7 @@ def workers_at(address: str | None, threads: int | None) -> Iterator[Any]:
         raise ModelError("--workers counts threads here, so it cannot go with --scheduler. Leave one out.")
     distributed = require("distributed", "dask", "--scheduler")
     try:
-        if not address.strip():  # for which Dask would start a cluster of its own
+        if not address.strip():  # given no address, Dask would start a cluster of its own
             raise ValueError("the address is empty")
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

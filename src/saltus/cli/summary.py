@@ -40,5 +40,5 @@ def final_values(result: xr.Dataset) -> str:
 
 
 def _rounded(value: float) -> str:
-    """Counts are shown in full."""
+    """A number as short text. Counts are shown in full."""
     return f"{value:.16g}" if value.is_integer() else f"{value:.6g}"

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from saltus.ensemble.sweep import POINT_SEED
 from saltus.series import saved
@@ -20,7 +19,7 @@ _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 
 
 def write_csv(result: xr.Dataset, file: Path) -> None:
-    """Variables with other dimensions get rows of their own, so no value is repeated and sums stay right."""
+    """Write a result. Variables with different dimensions get separate rows, so no value is repeated."""
     variables = saved(result)
     dims = dict.fromkeys(dim for variable in variables.values() for dim in variable.dims)
     # A sweep's joint samples have their values beside their number.
@@ -28,7 +27,7 @@ def write_csv(result: xr.Dataset, file: Path) -> None:
     along.pop(POINT_SEED, None)
     along = {name: dim for dim in dims for name in (dim, *(name for name in along if along[name] == dim))}
     labels = {name: (dim, _cells(result[name].values)) for name, dim in along.items()}
-    blocks: dict[tuple[Any, ...], dict[str, NDArray[Any]]] = {}
+    blocks: dict[tuple[Any, ...], dict[str, np.ndarray]] = {}
     for name, variable in variables.items():
         own = tuple(dim for dim in dims if dim in variable.dims)
         blocks.setdefault(own, {})[name] = variable.transpose(*own).values
@@ -40,7 +39,7 @@ def write_csv(result: xr.Dataset, file: Path) -> None:
 
 
 def _rows(
-    header: list[Any], dims: tuple[Any, ...], labels: dict[Any, Any], block: dict[str, NDArray[Any]]
+    header: list[Any], dims: tuple[Any, ...], labels: dict[Any, Any], block: dict[str, np.ndarray]
 ) -> Iterator[str]:
     shape = tuple(len(labels[dim][1]) for dim in dims)
     size, step = math.prod(shape), 1 + CELLS_AT_ONCE // len(header)
@@ -58,13 +57,13 @@ def _rows(
         )
 
 
-def _cells(values: NDArray[Any]) -> NDArray[Any]:
-    """Each distinct value is formatted once. NaN has the code -1, and so is left empty."""
+def _cells(values: np.ndarray) -> np.ndarray:
+    """The values as text. Each distinct value is formatted once, and NaN (code -1) is left empty."""
     codes, distinct = pd.factorize(values)
     return np.array([*map(_cell, pd.Index(distinct).tolist()), ""], dtype=object)[codes]
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, float | int):
         return str(value).removesuffix(".0")
     text = str(value)

@@ -90,7 +90,7 @@ def _text(file: Path) -> str:
 
 
 def _rows(text: str, delimiter: str, most: int | None = None) -> list[Row]:
-    """Those that are neither blank nor comments."""
+    """The rows that are neither blank nor comments."""
     reader, rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), []
     try:
         for cells in reader:
@@ -124,7 +124,7 @@ def _head(rows: list[Row], model: Model) -> Row | None:
 
 
 def _refuse_units(head: Row, below: list[Row], model: Model) -> None:
-    """Units are not passed over, since values in other units than the model's would be misread."""
+    """Refuse a row of units, since values in other units than the model's would be misread."""
     for row in below:
         if not any(_NUMBER.fullmatch(cell) or _is_name(cell, model) for cell in row.cells):
             under = (row.cell(at) for at, cell in enumerate(head.cells) if not _is_label_head(cell, model))
@@ -148,7 +148,7 @@ def _name(row: Row, cell: str, model: Model) -> str:
 
 
 def _down(head: Row, rows: list[Row], value_heads: list[int], model: Model) -> list[Entry]:
-    """Other columns, such as units, are notes."""
+    """Read a table with names down its first column. Other columns than the values are ignored."""
     if len(value_heads) > 1:
         raise ModelError(f"line {head.line}: There are two columns of values. Keep one.")
     rows = [row for row in rows if row.cells != head.cells] if value_heads else rows
@@ -169,7 +169,7 @@ def _down(head: Row, rows: list[Row], value_heads: list[int], model: Model) -> l
 
 
 def _across(head: Row, rows: list[Row], model: Model) -> tuple[list[Entry], list[str] | None]:
-    """One column may label the points."""
+    """Read a table with names as its header. One column may label the points."""
     rows = [row for row in rows if row.cells != head.cells]
     first = next(at for at, cell in enumerate(head.cells) if _is_name(cell, model))
     names: dict[int, str] = {}
@@ -200,7 +200,7 @@ def _stray(row: Row, column: int) -> ModelError:
 
 
 def _numbers(entries: list[Entry], delimiter: str) -> list[float]:
-    """A mark before three digits is a decimal one only if the file shows that it is."""
+    """The entries as numbers. A mark before three digits is a decimal one only if the file shows so."""
     shown = {
         mark for _, _, text in entries for mark in ".," if mark in text and not _THOUSANDS.fullmatch(text)
     }

@@ -1,7 +1,6 @@
 """The order in which a sparse matrix is eliminated, and the fill that results."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,14 +12,16 @@ from saltus.numerics.sparse_lu import Pattern
 MAX_FILL = 5_000_000  # entries of L
 
 
-def pattern(rows: Any, unknowns: Any, partner: Any, group: Any) -> tuple[Pattern, Any]:
+def pattern(
+    rows: np.ndarray, unknowns: np.ndarray, partner: np.ndarray, group: np.ndarray
+) -> tuple[Pattern, np.ndarray]:
     """The pattern of a matrix, and the order in which it lists the given entries.
 
-    Equation i takes the unknown `partner[i]` as its pivot, or another's of the same `group`.
+    Equation i takes the unknown `partner[i]` as its pivot, or the pivot of another equation in its `group`.
     """
     size = len(partner)
     group = np.unique(group, return_inverse=True)[1]
-    equation = np.argsort(partner)  # of each unknown
+    equation = np.argsort(partner)  # the equation that determines each unknown
     order, later = _minimum_degree(_links(group[rows], group[equation[unknowns]], group.max() + 1))
     rank = np.argsort(order)[group]
     row = np.argsort(np.argsort(rank, kind="stable"))
@@ -40,22 +41,22 @@ def pattern(rows: Any, unknowns: Any, partner: Any, group: Any) -> tuple[Pattern
     return table, listed
 
 
-def _links(a: Any, b: Any, size: int) -> Any:
+def _links(a: np.ndarray, b: np.ndarray, size: int) -> sparse.csr_array:
     """The symmetric pattern that holds these pairs and the diagonal."""
     a, b = np.concatenate([a, b, np.arange(size)]), np.concatenate([b, a, np.arange(size)])
     return sparse.csr_array((np.ones(len(a), bool), (a, b)), (size, size))
 
 
-def _minimum_degree(links: Any) -> tuple[list[int], Any]:
+def _minimum_degree(links: sparse.csr_array) -> tuple[list[int], sparse.csr_array]:
     """Always eliminate a node with the fewest neighbours (Tinney and Walker, Proc. IEEE 55:1801, 1967).
 
-    Returns the order, and the links with those that it adds.
+    Returns the order, and the links together with the fill that this order adds.
     """
     size = links.shape[0]
     near = [set(row.tolist()) for row in np.split(links.indices, links.indptr[1:-1])]
     queue = sorted((len(others), node) for node, others in enumerate(near))
     order: list[int] = []
-    met: list[Any] = []
+    met: list[np.ndarray] = []
     fill = 0
     while len(order) < size:
         degree, node = heapq.heappop(queue)
@@ -68,7 +69,7 @@ def _minimum_degree(links: Any) -> tuple[list[int], Any]:
                 f"The equations are coupled so densely that an implicit step needs over {MAX_FILL:,} "
                 'matrix entries. Make the couplings sparse, or without sl.Algebraic, use stepper="dop853".'
             )
-        if degree == size - len(order):  # all that are left meet each other
+        if degree == size - len(order):  # the remaining nodes form a clique
             rest = np.array(sorted(others))
             order += rest.tolist()
             met += [rest[at:] for at in range(degree)]

@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -68,7 +69,7 @@ class External:
             self._entry = _LEAF(self)
             self.address = ctypes.cast(self._entry, ctypes.c_void_p).value
 
-    def __call__(self, family: int, x: Any, inputs: Any, at: int, stream: Any) -> float:
+    def __call__(self, family: int, x: Any, inputs: Any, at: int, stream: object) -> float:
         try:
             return float(self.function(*(x[inputs[at + i]] for i in range(self.arity))))
         except BaseException as error:
@@ -78,8 +79,8 @@ class External:
 
 
 @lru_cache  # many rules may call one function
-def _native(function: Any, name: str, arity: int) -> Any:
-    scope = {"function": function, "nan": np.nan, "ALARM": ALARM}
+def _native(function: Callable[..., float], name: str, arity: int) -> Any:
+    scope: dict[str, Any] = {"function": function, "nan": np.nan, "ALARM": ALARM}
     arguments = ", ".join(f"x[inputs[at + {i}]]" for i in range(arity))
     exec(
         "def leaf(family, x, inputs, at, stream):\n"

@@ -1,5 +1,6 @@
-"""The derivatives of a formula by its inputs, and the rounding within it."""
+"""The derivatives of a formula by its inputs, and an estimate of its rounding error."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -41,7 +42,7 @@ def rounding_leaf(program: Program) -> tuple[Flags, Any]:
 
 
 def _partials(shape: Template, step: int) -> list[tuple[int, Expr]]:
-    """A step's derivatives by earlier ones. Tables have none: the equations hold their segments."""
+    """A step's derivatives by its arguments. In equations, a table has already become a line segment."""
     op, args = shape[step]
     if op not in PRIMITIVES:
         return []
@@ -57,10 +58,11 @@ def smooth_inputs(shape: Template) -> list[set[int]]:
     return found
 
 
-def gradient(shape: Template, wanted: Any, rounding: bool = False) -> Formula:
+def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -> Formula:
     """A formula's derivatives by these inputs, by reverse accumulation.
 
-    Its `rounding` is the sum of the sizes of the results that vary, each times the derivative by it.
+    With `rounding`, it also gives the scale of its rounding error: the sum, over the steps that vary, of
+    |the step's value × the formula's derivative by that step|.
     """
     steps = list(shape)
 

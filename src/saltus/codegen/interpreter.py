@@ -36,7 +36,7 @@ def interpreted(formulas: Mapping[int, Formula], dialect: Dialect) -> tuple[str,
 
 
 def _kind(step: Step) -> Step:
-    """With its operands' places in an instruction. Each number is an operation of its own."""
+    """A step whose operands are their places in an instruction. Each number is an operation of its own."""
     return step if step.op == "number" else Step(step.op, tuple(range(1, 1 + len(step.args))))
 
 

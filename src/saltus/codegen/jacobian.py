@@ -5,15 +5,13 @@ values. A cell that others read becomes an unknown of the linear system, tied to
 own. Elimination then applies the chain rule, and a sum that every equation reads leaves the system sparse.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from saltus.codegen.elimination import pattern
 from saltus.codegen.gradients import GRADIENT, gradient, smooth_inputs
-from saltus.codegen.source import leaf
+from saltus.codegen.source import Generated, leaf
 from saltus.errors import ModelError
 from saltus.expr.graph import Call
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL, MINUS, PLUS, Jacobian
@@ -22,11 +20,11 @@ from saltus.kernels.state.codes import Family
 from saltus.lowering.program import Program
 from saltus.model.symbols import element
 
-MAX_GROUP = 64  # algebraic equations that must be solved together, up to which pivots are exchanged
+MAX_GROUP = 64  # pivots are exchanged only within blocks of at most this many algebraic equations
 NONE = -1
 
 
-def jacobian(program: Program) -> tuple[Jacobian, Any]:
+def jacobian(program: Program) -> tuple[Jacobian, Generated | None]:
     """The kernels' table, and the leaf that differentiates its formulas."""
     cells, equations = program.cells, program.equations
     differenced = np.array([isinstance(kind, Call) for kind in program.families], bool)
@@ -66,14 +64,14 @@ def jacobian(program: Program) -> tuple[Jacobian, Any]:
     return table, leaf(formulas, GRADIENT) if formulas else None
 
 
-def _formula_inputs(program: Program, reader: Any, at: Any) -> tuple[Any, Any]:
+def _formula_inputs(program: Program, reader: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     family = program.cells.family[reader]
     kept = np.isin(family, [f for f, kind in enumerate(program.families) if not isinstance(kind, Call)])
     return family[kept], (at - program.cells.inputs.start[reader])[kept]
 
 
-def _dependences(program: Program) -> tuple[Any, Any]:
-    """The cells that vary smoothly with a variable, and where in `inputs.items` each reads what does so."""
+def _dependences(program: Program) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a cell and the position in `inputs.items` of an input that depends smoothly on a variable."""
     cells, plan = program.cells, program.equations.plan.items
     which, read = cells.inputs.pairs(plan)
     reader = plan[which]
@@ -94,7 +92,9 @@ def _dependences(program: Program) -> tuple[Any, Any]:
     return reader[kept], (cells.inputs.start[reader] + place)[kept]
 
 
-def _pivots(program: Program, mass: Any, rows: Any, unknowns: Any) -> tuple[Any, Any]:
+def _pivots(
+    program: Program, mass: np.ndarray, rows: np.ndarray, unknowns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The unknown that each equation determines, and the groups of equations that do so together."""
     size, algebraic = len(mass), np.flatnonzero(mass == 0)
     partner, group = np.arange(size), np.arange(size)
@@ -113,7 +113,7 @@ def _pivots(program: Program, mass: Any, rows: Any, unknowns: Any) -> tuple[Any,
     return partner, group
 
 
-def _overdetermined(block: Any, matched: Any) -> int:
+def _overdetermined(block: sparse.csr_array, matched: np.ndarray) -> int:
     """The first of some equations that outnumber the unknowns in them."""
     owner = np.zeros(len(matched), int)
     owner[matched[matched != NONE]] = np.flatnonzero(matched != NONE)

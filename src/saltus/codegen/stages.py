@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.source import octet_leaf
+from saltus.codegen.source import Generated, octet_leaf
 from saltus.kernels.ode.stages import Stages
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.tables import TIME
@@ -12,11 +12,11 @@ from saltus.lowering.program import Program
 from saltus.numerics.arithmetic.simd import WIDTH
 
 RATIONAL = {"input", "add", "subtract", "multiply", "divide", "negative", "square", "saturate"}
-MAX_STEPS = 600  # in all families, beyond which compiling them once more would not pay
+MAX_STEPS = 600  # with more steps in all families, compiling them again for octets would not pay
 
 
 def _families(program: Program) -> dict[int, Any] | None:
-    """Those of the equations, if all can work on octets."""
+    """The families that the equations use, or None unless all of them can work on octets."""
     used = np.setdiff1d(program.cells.family[program.equations.plan.items], Family.SUM).tolist()
     shapes = {family: program.families[family] if family >= 0 else None for family in used}
     if not all(type(shape) is tuple for shape in shapes.values()):
@@ -36,6 +36,6 @@ def stages(program: Program) -> Stages:
     return state
 
 
-def stages_leaf(program: Program) -> Any:
+def stages_leaf(program: Program) -> Generated | None:
     families = _families(program)
     return octet_leaf(families) if families else None

@@ -22,7 +22,7 @@ from saltus.kernels.state.tables import ONE, TIME
 from saltus.lowering.graph.formulas import READS, Step, added, standing_for, statements, written
 from saltus.lowering.program import Program
 
-MAX_STEPS = 200  # beyond, the leaf would take over a second to compile
+MAX_STEPS = 200  # with more, the leaf would take over a second to compile
 KINKED = STEPWISE | {"absolute", "minimum", "maximum", "interp_linear"}
 
 
@@ -59,8 +59,8 @@ class _Formula:
         self.steps: dict[Step, int] = {}
         self.varying: set[int] = set()
         self.cells: dict[int, int] = {}
-        self.function = ""  # whose derivatives are being added,
-        self.origins: dict[int, str] = {}  # and that of each step which such a derivative brought
+        self.function = ""  # the primitive whose derivatives are being added
+        self.origins: dict[int, str] = {}  # for each step that a derivative added, that primitive
         equations = program.equations
         self.variables, self.time = [self._slot(slot) for slot in equations.stage], self._slot(TIME)
         self.varying |= {*self.variables, self.time}
@@ -109,7 +109,7 @@ class _Formula:
         """The varying arguments, each with the derivative by it."""
         y, *named = map(standing_for, (step, *args))
         found = list(partials(op, y, *named))
-        if op == "power":  # in terms of itself, or its derivatives would never end
+        if op == "power":  # written in terms of its own value, or its derivatives would never end
             found[0] = named[1] * y / named[0]
         return [(a, written(by, self._add)) for a, by in zip(args, found, strict=True) if a in self.varying]
 
@@ -137,7 +137,7 @@ class _Formula:
         return f"{linear} + s{step} * share" if inner else linear, inner
 
     def _recurrences(self) -> dict[int, tuple[str, list[str]]]:
-        """For the slopes, and all that they lead to. Other steps need only their values."""
+        """The recurrences of the slopes, and of every step that those need. Others need only a value."""
         found: dict[int, tuple[str, list[str]]] = {}
         wanted = set(self.slopes)
         while missing := sorted((wanted | self.rows.keys()) & self.varying - found.keys()):

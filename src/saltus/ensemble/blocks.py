@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-BLOCK_BYTES = 2**23  # of saved values, and likewise of the values in which its points differ
+BLOCK_BYTES = 2**23  # the limit on a block's saved values, and also on its points' swept values
 BALANCE = 2 / 3  # n paths go in blocks of n ** BALANCE, so that blocks grow in number and in size
 
 

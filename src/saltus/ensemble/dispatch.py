@@ -35,12 +35,12 @@ def checked_workers(workers: Any) -> Any:
     return options.whole("workers", workers, 1)
 
 
-def is_client(workers: Any) -> bool:
+def is_client(workers: object) -> bool:
     return "distributed" in sys.modules and isinstance(workers, sys.modules["distributed"].Client)
 
 
 def cut(study: Study, in_pieces: bool, block_size: int | None) -> Blocks:
-    """A result that is wanted whole, and here, is cut only to limit the memory of its points' values."""
+    """Cut a study into blocks. Unless it is wanted `in_pieces`, only the swept values limit their size."""
     sizes = study.sweep.sizes | {"path": len(study.numbers)}
     most_paths = math.prod(sizes.values())
     if in_pieces and study.times is not None:
@@ -50,7 +50,7 @@ def cut(study: Study, in_pieces: bool, block_size: int | None) -> Blocks:
     return Blocks(sizes, block_size or most_paths, BLOCK_BYTES // max(per_point, 1))
 
 
-def dispatch(study: Study, blocks: Blocks, results: Results, workers: Any, progress: Any) -> None:
+def dispatch(study: Study, blocks: Blocks, results: Results, workers: Any, progress: bool | str) -> None:
     """Give `results` the blocks that it lacks, up to the first in which a path fails."""
     running: dict[int, Ensemble] = {}
 

@@ -23,9 +23,11 @@ PER_PATH = ("t_end", "n_jumps", "stopped", "failed")
 
 
 class Study:
-    """Attributes:
-    plans: one, unless values decide the method. Then `choices` says which each point follows.
-    numbers: of each point's paths. A `single` path has no dimension in the result.
+    """The paths that one `solve` asks for, at each point of its sweep.
+
+    Attributes:
+        plans: one plan, unless swept values decide the method. Then `choices` gives each point's plan.
+        numbers: the path numbers, the same at each point. A `single` path has no dimension in the result.
     """
 
     def __init__(
@@ -74,7 +76,7 @@ class Study:
             try:
                 values = self.swept[choice].points(self.sweep.values(run), len(run))
             except ModelError:
-                for point in run:  # to name the first that is to blame
+                for point in run:  # so that the error names the first point that causes it
                     self._plan_at(plan.model, point, partial(_filled, plan))
                 raise
             yield plan, run, values

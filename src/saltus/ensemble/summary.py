@@ -47,7 +47,7 @@ class Statistics:
             raise ModelError(f"summary={given!r:.80} must list each statistic once, and at least one.")
 
     def sums(self, values: Reals) -> Sums:
-        """Of `values` by point, path and column, which are overwritten."""
+        """The sums of `values`, which are indexed by point, path and column, and are overwritten."""
         with np.errstate(all="ignore"):
             sums = _tallied(values) if self.levels else {}
             sums |= {"min": np.fmin.reduce(values, axis=1), "max": np.fmax.reduce(values, axis=1)}
@@ -65,7 +65,7 @@ class Statistics:
         return sums | {"excess": excess, "count": count}
 
     def values(self, sums: Sums) -> Reals:
-        """By point, statistic and column."""
+        """The statistics that these sums give, indexed by point, statistic and column."""
         count = sums["count"]
         with np.errstate(all="ignore"):
             found = sums | {"mean": total(sums) / count}
@@ -77,7 +77,7 @@ class Statistics:
 
 
 def merged(a: Sums, b: Sums) -> Sums:
-    """Of the paths of `a`, and then those of `b`."""
+    """The sums over the paths of `a` followed by those of `b`."""
     with np.errstate(all="ignore"):
         sums = {"min": np.fmin(a["min"], b["min"]), "max": np.fmax(a["max"], b["max"])}
         origin = _origin(sums)
@@ -95,7 +95,7 @@ def total(sums: Sums) -> Reals:
 
 
 def _origin(sums: Sums) -> Reals:
-    """Zero where there is no finite value."""
+    """The point of each column's range that is nearest zero, or zero if it has no finite value."""
     nearest = np.clip(0, sums["min"], sums["max"])
     return np.where(np.isfinite(nearest), nearest, 0)
 

@@ -26,9 +26,9 @@ class Sweep:
     """Points are numbered in C order. Without dimensions there is one, which changes nothing.
 
     Attributes:
-        sizes: of the sweep's dimensions.
-        coords: what the result gains.
-        seeds: of each point.
+        sizes: the lengths of the sweep's dimensions.
+        coords: the coordinates that the sweep adds to the result.
+        seeds: the seed of each point.
         columns: each symbol's values, by the sweep's dimensions (of length 1 where it does not vary) and
             then by flat element (likewise).
     """
@@ -169,12 +169,12 @@ class Sweep:
 
 
 def _independent_seeds(seed: int, count: int) -> Longs:
-    """The first ones do not depend on `count`. NumPy guarantees PCG64's raw stream in every release."""
+    """A seed for each point, whatever `count` is. NumPy keeps PCG64's raw stream fixed across releases."""
     return (np.random.PCG64(seed).random_raw(count) % options.DRAWN_SEEDS).astype(np.int64)
 
 
 def symbol_name(model: Model, name: str) -> str:
-    """An initial value may also go by the name that it has in a result."""
+    """The symbol's own name, given that or the name that its initial value has in a result."""
     stem = name.removesuffix(INITIAL)
     return stem if name not in model.symbols and stem in model.symbols else name
 

@@ -12,7 +12,7 @@ from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.switches import STEPWISE
 
 _ASYMPTOTIC = 10  # from this argument on, four terms give the digamma function to 1e-10
-_BRIEF = 1e-5  # a relaxation's exponent, below which its difference quotient would cancel
+_BRIEF = 1e-5  # below this exponent, a relaxation's difference quotient would cancel
 
 
 def partials(op: str, value: Expr, *args: Expr) -> tuple[Expr, ...]:
@@ -21,7 +21,7 @@ def partials(op: str, value: Expr, *args: Expr) -> tuple[Expr, ...]:
 
 
 def _digamma(x: Expr) -> Expr:
-    """By reflection, recurrence and the asymptotic series (Abramowitz and Stegun, 6.3.7, 6.3.5, 6.3.18)."""
+    """Digamma, by reflection, recurrence and a series (Abramowitz and Stegun, 6.3.7, 6.3.5, 6.3.18)."""
     positive = apply("maximum", x, 1 - x)
     far: Any = positive + _ASYMPTOTIC
     series = np.log(far) - 0.5 / far - (1 / 12 - (1 / 120 - 1 / 252 / far**2) / far**2) / far**2

@@ -131,12 +131,12 @@ class Expr(Operators):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Their lengths."""
+        """The lengths of its dimensions."""
         return shape(self.axes)
 
     @property
     def sizes(self) -> dict[str, int]:
-        """Their lengths, by name."""
+        """The lengths of its dimensions, by name."""
         return dict(zip(self.dims, self.shape, strict=True))
 
     _apply = staticmethod(apply)
@@ -338,7 +338,7 @@ def as_expr(value: Any) -> Expr:
 
 
 def aligned(*values: Any) -> tuple[Expr, ...]:
-    """These as expressions, with each set of labels in one order: that of the state, where one reads it."""
+    """The values as expressions, with each set of labels in one order: the state's, if any reads it."""
     exprs = tuple(map(as_expr, values))
     if len(arrays := [expr for expr in exprs if expr.axes]) < 2:
         return exprs
@@ -355,7 +355,7 @@ def _reads_state(expr: Expr) -> bool:
 
 
 def leading_axes(exprs: Iterable[Expr]) -> Axes:
-    """The first labels that these have for each dimension."""
+    """For each dimension, the labels of the first expression that has any."""
     found = [(dim, axis) for expr in exprs for dim, axis in expr.axes.items() if axis.labels is not None]
     return dict(reversed(found))
 

@@ -48,8 +48,8 @@ def require_plain(value: Any, what: str) -> None:
         require_plain(part, what)
 
 
-def _unit(value: Any) -> Any:
-    """astropy calls it `unit`, and pint and unyt `units`."""
+def _unit(value: object) -> object:
+    """A quantity's unit. astropy calls it `unit`, and pint and unyt call it `units`."""
     return getattr(value, "unit", getattr(value, "units", None))
 
 
@@ -64,7 +64,7 @@ def as_array(value: Any, what: str = "A value") -> np.ndarray:
         return np.asarray(None)
 
 
-def has_labels(value: Any) -> bool:
+def has_labels(value: object) -> bool:
     """Whether something is an array that may carry labels, or a list that holds one."""
     if isinstance(value, list | tuple):
         return not _NUMBERS.issuperset(map(type, value)) and any(map(has_labels, value))
@@ -76,7 +76,9 @@ def is_row_numbers(index: pd.Index) -> bool:
     return isinstance(index, pd.RangeIndex) and index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
-def from_pandas(table: Any, dims: Sequence[str], what: str) -> tuple[np.ndarray, dict[str, pd.Index]]:
+def from_pandas(
+    table: pd.Series | pd.DataFrame, dims: Sequence[str], what: str
+) -> tuple[np.ndarray, dict[str, pd.Index]]:
     """The values of a Series or DataFrame, and the labels of each dimension.
 
     Each level of a MultiIndex is a dimension, unless `dims` has just one name for each whole index.
@@ -91,7 +93,7 @@ def from_pandas(table: Any, dims: Sequence[str], what: str) -> tuple[np.ndarray,
 
 
 def _unstacked(values: np.ndarray, indexes: list[pd.Index], what: str) -> tuple[np.ndarray, list[pd.Index]]:
-    """Labels keep the order in which they first appear, where pandas' own `unstack` would sort them."""
+    """Make each level a dimension. Labels keep their first order, which pandas' `unstack` would sort."""
     levels: list[pd.Index] = []
     for along, index in enumerate(indexes):
         columns = [index.get_level_values(at) for at in range(index.nlevels)]
@@ -108,7 +110,7 @@ def _unstacked(values: np.ndarray, indexes: list[pd.Index], what: str) -> tuple[
 
 
 def _names(own: list[Any], dims: Sequence[str], what: str) -> list[str]:
-    """An index keeps its name if that is one of `dims`, or there are none. The rest take `dims` in order."""
+    """Name the indexes. One keeps its name if that is in `dims`, or `dims` is empty; others take the rest."""
     kept = [
         name if isinstance(name, str) and own.count(name) == 1 and (name in dims or not dims) else None
         for name in own

@@ -14,7 +14,7 @@ from saltus.expr.selection import OFF_EDGE, Selection
 from saltus.expr.typeset import ELLIPSIS, GAP, MAX_LISTED, index, inline, listing, name, number, word
 from saltus.numerics.random.distributions import DISTRIBUTIONS
 
-MAX_NODES = 150  # in a formula. What is shared is written out at each use, so only a count bounds it.
+MAX_NODES = 150  # in one formula; shared nodes are written at each use, so depth is no bound
 
 Indices = Mapping[str, str]  # what stands for the position along each dimension
 
@@ -97,7 +97,7 @@ class Writer:
         return rf"\mathsf{{table{self._tables.setdefault(data, len(self._tables) + 1)}}}"
 
     def _draw(self, draw: Expr, indices: list[str]) -> str:
-        """One draw that is used twice must not look like two."""
+        """A draw's name, which is the same at each use so that one draw does not look like two."""
         if draw not in self._draws:
             self._draws[draw] = len(self._draws) + 1
             self._undefined.append(draw)
@@ -162,7 +162,7 @@ class Writer:
         return terms[0] + "".join(f" {term}" if term[0] == "-" else f" + {term}" for term in terms[1:])
 
     def _factors(self, product: Expr, at: Indices) -> str:
-        """Letters stand side by side. Words and numbers need a dot."""
+        """A product's factors. Letters stand side by side, and words and numbers need a dot."""
         left, right = (self._operand(arg, at, PRODUCT, i == 0) for i, arg in enumerate(product.args))
         runs_on = r"\math" in left or re.match(r"\{?(\d|\\math)", right) or ELLIPSIS in (left, right)
         is_mixed_number = left[-1].isdigit() and right.startswith(r"\frac")

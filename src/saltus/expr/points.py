@@ -32,7 +32,7 @@ class Points:
             position = position * axis.size + self.index[dim]
         return position
 
-    def through(self, selection: Selection, source: Axes) -> tuple["Points", Any]:
+    def through(self, selection: Selection, source: Axes) -> tuple["Points", np.ndarray | bool]:
         """The positions that a selection reads in its argument, and which of them lie off its edge."""
         index, outside = {}, False
         for dim in source:
@@ -45,7 +45,7 @@ class Points:
             index[dim] = at
         return Points(self.count, index), outside
 
-    def extended(self, axes: Axes, support: "Points | None" = None) -> tuple["Points", Any]:
+    def extended(self, axes: Axes, support: "Points | None" = None) -> tuple["Points", np.ndarray]:
         """Add the dimensions of `axes` that are missing: whole, or only where `support` has a point.
 
         Returns the new points, and for each the number of the old point that it came from.
@@ -62,14 +62,14 @@ class Points:
             origin = origin[ours]
         return points, origin
 
-    def _keys(self, axes: Axes) -> Any:
+    def _keys(self, axes: Axes) -> np.ndarray:
         return np.broadcast_to(self.flat(axes), self.count)
 
 
 SCALAR = Points(1, {})
 
 
-def at_flat(positions: Any, axes: Axes) -> Points:
+def at_flat(positions: np.ndarray | list[int], axes: Axes) -> Points:
     return Points(len(positions), dict(zip(axes, np.unravel_index(positions, shape(axes)), strict=True)))
 
 
@@ -83,13 +83,13 @@ def every(axes: Axes, support: Points | None = None) -> Points:
     return at_flat(np.arange(size(axes)), axes)
 
 
-def selected_positions(part: Expr) -> Any:
+def selected_positions(part: Expr) -> np.ndarray:
     """Where each element of a selection lies in the flat array that it is taken from, or OFF_EDGE."""
     return positions_in(part, every(part.axes))
 
 
-def positions_in(part: Expr, points: Points) -> Any:
-    """Likewise for the element at each of these points."""
+def positions_in(part: Expr, points: Points) -> np.ndarray:
+    """Where a selection's element at each point lies in the flat array that it is from, or OFF_EDGE."""
     off_edge = np.zeros(points.count, bool)
     while part.op == "take":
         points, outside = points.through(part.detail, part.args[0].axes)
@@ -105,7 +105,7 @@ def _require_room(count: int, axes: Axes) -> None:
         )
 
 
-def matches(left: Any, right: Any) -> tuple[Any, Any]:
+def matches(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every pair of places at which the two arrays hold the same key."""
     order = np.argsort(right, kind="stable")
     first, last = (np.searchsorted(right[order], left, side) for side in ("left", "right"))

@@ -2,7 +2,7 @@
 
 Every value is a float. Truth values are 0 and 1, and any other number counts as true. A NaN is neither: it
 makes NaN of whatever it would decide, as in Kleene's logic, so `False & NaN` is false and `NaN < 1` is NaN.
-Each entry has an enclosure of the same name in `kernels.intervals`.
+Each entry has an enclosure of the same name in `numerics/arithmetic/intervals.py`.
 """
 
 from collections.abc import Callable
@@ -85,7 +85,7 @@ def _special(name: str) -> Callable[[Reals], Reals]:
 
 
 def _gammaln(x: Reals) -> Reals:
-    """SciPy's, brought into line with the C library's at -inf and for subnormal numbers."""
+    """SciPy's gammaln, brought into line with the C library's at -inf and for subnormal numbers."""
     size = np.abs(x)
     with np.errstate(divide="ignore"):
         ordinary = np.where(size < np.finfo(float).tiny, -np.log(size), _special("gammaln")(x))

@@ -1,4 +1,4 @@
-"""What stands under the roots of an expression."""
+"""The radicands in an expression."""
 
 from collections.abc import Iterator
 

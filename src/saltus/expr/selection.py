@@ -20,7 +20,7 @@ class Pick(NamedTuple):
 
     dim: str | None  # None: the dimension is dropped, and `index` is one position
     axis: Axis | None
-    index: Any  # None: i itself
+    index: Any  # None means that position i is read
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Selection:
     identity: tuple[Any, ...]  # what the text leaves out, so that equal selections make one node
     picks: Mapping[str, Pick] = field(compare=False)
     ragged: bool = False  # some positions are OFF_EDGE
-    fill: float | None = None  # their value; None where such elements do not exist
+    fill: float | None = None  # the value of elements off the edge; None if they do not exist
 
     def axes(self, source: Axes) -> Axes:
         picks = (self.picks.get(dim, Pick(dim, axis, None)) for dim, axis in source.items())
@@ -65,7 +65,7 @@ def _in_order(dim: str, axis: Axis, request: Any) -> Any:
     return conformed(request, {dim: axis}, what)[0].astype(bool)
 
 
-def _shown(request: Any) -> str:
+def _shown(request: object) -> str:
     listed = np.asarray(request)
     return "[...]" if listed.size > LABELS_SHOWN else repr(listed.tolist())
 
@@ -119,7 +119,7 @@ def _shift(dim: str, axis: Axis, steps: Any) -> Pick:
     return Pick(dim, axis, np.where((index >= 0) & (index < axis.size), index, OFF_EDGE))
 
 
-def _rename(dim: str, axis: Axis, name: Any) -> Pick:
+def _rename(dim: str, axis: Axis, name: object) -> Pick:
     return Pick(str(name), axis, None)
 
 

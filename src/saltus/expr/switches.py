@@ -36,7 +36,7 @@ def smoothed(expr: Expr, hold: Callable[[Expr], Expr]) -> Expr:
     return expr
 
 
-def abscissae(table: Expr) -> Any:
+def abscissae(table: Expr) -> np.ndarray:
     numbers = table.detail.value if table.op == "data" else [item.detail for item in table.args]
     return np.array(numbers[1 : 1 + int(numbers[0])])
 

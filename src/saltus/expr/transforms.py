@@ -94,14 +94,14 @@ def without(expr: Expr, factor: Expr, memo: dict[Expr, Expr | None] | None = Non
 
 
 def is_never_nan(expr: Expr) -> bool:
-    """Whether the form of a prepared expression shows that. A path fails before a variable would be NaN."""
+    """Whether a prepared expression's form rules out NaN. A path fails before a variable would be NaN."""
     sure = {part for part in walk([expr]) if is_ieee(part) or part.op in ("is_true", "dense", "relax")}
     return not any(map(_may_give_nan, walk([expr], sure)))
 
 
 def _may_give_nan(part: Any) -> bool:
     if part.op == "symbol":
-        return not part.name  # it may hold the mode of a switch
+        return not part.name  # a nameless symbol may hold the mode of a switch
     return isnan(part.detail) if part.op == "number" else part.op not in _TOTAL or part.has_edges
 
 

@@ -4,7 +4,7 @@ Those operators bind more tightly than comparisons, and ^ is a power in other la
 are nearly always a mistake that would otherwise go unseen.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def _is_flag(expr: "Expr") -> bool:
     return _is_flag(expr.args[0]) if expr.op in ("take", "lag") else expr.op in ("symbol", "external")
 
 
-def require_truth(op: str, given: Any, expr: "Expr") -> None:
+def require_truth(op: str, given: object, expr: "Expr") -> None:
     """`expr` is what the user's operand, `given`, has become. The 1 in `x > 1 & ...` is no truth value."""
     is_literal = expr.op == "number" and given is not expr and not isinstance(given, bool | np.bool_)
     if is_literal or not (is_truth(expr) or (op != "logical_xor" and _is_flag(expr))):

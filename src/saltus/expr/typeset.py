@@ -58,7 +58,7 @@ def name(text: str, indices: Iterable[str] = ()) -> str:
 
 
 def number(value: float) -> str:
-    """To six digits, though whole numbers keep up to nine."""
+    """A number to six digits, though whole numbers keep up to nine."""
     if not math.isfinite(value):
         return word("NaN") if math.isnan(value) else "-" * (value < 0) + r"\infty "
     if value / math.pi in (1, 2, 4):

@@ -93,7 +93,7 @@ def parse(text: str, /, **values: Any) -> Model:
 
 
 def _normalised(name: str) -> str:
-    """Python does this to keywords: the micro sign becomes the Greek letter."""
+    """A name normalised as Python normalises keywords, so that the micro sign becomes the Greek letter."""
     return unicodedata.normalize("NFKC", name) if name.isidentifier() else name
 
 
@@ -112,7 +112,7 @@ def _without_nothing(statement: Statement, values: Mapping[str, Any]) -> Stateme
 
 
 def _refuse_joined_names(statements: list[Statement], values: Mapping[str, Any]) -> None:
-    """5HT is five of HT only if something else shows HT to be a species. 2B is always two of B."""
+    """Refuse a term such as 5HT unless something else shows HT to be a species. 2B is always two of B."""
     terms = [(statement.place, term) for statement in statements for term in statement.left + statement.right]
     spellings: dict[str, set[str]] = {}
     for _, term in terms:

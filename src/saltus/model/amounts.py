@@ -11,7 +11,7 @@ from saltus.expr.text import number
 from saltus.model.symbols import Symbol, is_exact_count
 from saltus.numerics.arithmetic.counts import MAX_COUNT
 
-MAX_ROUNDING = 0.01  # of a converted amount
+MAX_ROUNDING = 0.01  # the largest relative change with which a converted amount is rounded to a count
 GIVE_UNIT = "Give the size of the file's substance unit as molecules_per_unit= (--molecules-per-unit)"
 MEAN_FIELD = "or solve model.mean_field() (--mean-field)"
 
@@ -25,7 +25,7 @@ class Amount(Symbol):
         return cls(name, "species", value.detail if is_whole else value, {})
 
     def checked(self, value: Any) -> Any:
-        """An amount such as 1e-15 is in moles, and no rounding error of 0."""
+        """The value as stored. An amount such as 1e-15 is taken to be in moles, and is not rounded to 0."""
         with suppress(ModelError):
             count = super().checked(value)
             if isinstance(count, Expr) or np.all((count > 0) | (value == 0)):

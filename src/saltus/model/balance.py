@@ -14,7 +14,7 @@ from saltus.expr.selection import OFF_EDGE
 from saltus.expr.transforms import ONE, times, total
 from saltus.model.rules import base
 
-MAX_WRITTEN_OUT = 16  # scalar fluxes; more are multiplied by a matrix, since each formula is compiled
+MAX_WRITTEN_OUT = 16  # more scalar fluxes are multiplied by a matrix, since each formula is compiled
 HIDDEN = "@"
 
 
@@ -99,7 +99,7 @@ def _summed(change: Change) -> Expr | None:
     return _scaled(change.copies * repeats, gain)
 
 
-def _product(rows: Axes, columns: Axes, keys: Any, entries: Any, flux: Expr) -> Expr:
+def _product(rows: Axes, columns: Axes, keys: np.ndarray, entries: np.ndarray, flux: Expr) -> Expr:
     """A sparse matrix, given by flat positions, times the flux."""
     hidden: dict[str, Axis] = {HIDDEN + dim: axis for dim, axis in rows.items()}
     keys, places = np.unique(keys, return_inverse=True)

@@ -21,7 +21,7 @@ from saltus.series import counted
 if TYPE_CHECKING:
     from saltus.model.model import Model
 
-MAX_ROWS = 30  # of rules
+MAX_ROWS = 30  # rules that are shown
 MAX_WRITTEN = 1000  # nodes, after which no further rule is begun
 MAX_VALUES = 24  # of either kind
 VALUES_PER_ROW = 4
@@ -59,7 +59,7 @@ def _table(rows: list[Row]) -> str:
     body = gap = ""
     for title, formula in rows:
         body += rf"{gap}{{{title}}} & \displaystyle {formula}"
-        is_deep = r"\frac" in formula or r"\sum" in formula  # and would use up an ordinary gap
+        is_deep = r"\frac" in formula or r"\sum" in formula  # a tall row needs a wider gap
         gap = r" \\[1.4em] " if is_deep else r" \\[0.4em] "
     return inline(rf"\begin{{array}}{{ll}}{body}\end{{array}}")
 
@@ -69,7 +69,7 @@ def _more(count: int, what: str) -> str:
 
 
 class RuleWriter(Writer):
-    """Also numbers the Wiener processes, so that shared noise shows."""
+    """Writes rules. It numbers the Wiener processes, so that shared noise shows."""
 
     def __init__(self, counts: Mapping[Expr, str] | None = None) -> None:
         super().__init__(counts)
@@ -166,7 +166,7 @@ class RuleWriter(Writer):
         return [rf"d {x} = {drift}{self(equation.diffusion, dims, PRODUCT)} \, d{noise}", *correlations]
 
     def _noise(self, noise: Wiener) -> tuple[str, list[str]]:
-        """Its name and, on first use, its correlations with the processes before it."""
+        """A Wiener process's name and, on first use, its correlations with the processes before it."""
         key, notes = (noise.sources, noise.row), []
         is_new = key not in self._noises
         own = self._noises.setdefault(key, len(self._noises) + 1)

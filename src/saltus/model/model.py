@@ -30,7 +30,7 @@ class Model:
         molecules_per_unit: for each amount that a file has in another unit than molecules, that unit.
     """
 
-    replaced_jumps: tuple[str, ...] = ()  # the names of those whose mean field this is
+    replaced_jumps: tuple[str, ...] = ()  # in a mean field, the names of the jumps that it replaced
 
     # Only the layers above know how a model is simulated, so the package's `__init__.py` supplies this.
     _explainer: ClassVar[Callable[["Model"], str]]
@@ -50,7 +50,7 @@ class Model:
         named_rules = _by_name(named)
         self.rules = dict(self.rules)
         for name, rules in named.items():
-            if isinstance(rules, list | tuple):  # it replaces the whole of what had its name
+            if isinstance(rules, list | tuple):  # a list replaces all the rules that had its name
                 surplus = takewhile(self.rules.__contains__, _numbered(name, len(rules)))
                 for old in [name, *surplus]:
                     self.rules.pop(old, None)
@@ -223,7 +223,7 @@ def _numbered(name: str, first: int = 0) -> Iterator[str]:
 
 
 def _by_name(named: Mapping[str, Any]) -> dict[str, Any]:
-    """The rules of a list are numbered after its name."""
+    """Each rule under its own name. The rules of a list get the list's name and a number."""
     rules: dict[str, Any] = {}
     for key, given in named.items():
         is_list = isinstance(given, list | tuple)

@@ -16,7 +16,7 @@ from saltus.jit.structs import Reals
 from saltus.model.rules import ODE, refuse_draws, require_within
 from saltus.model.symbols import Symbol
 
-ROUNDING = 1e-10  # allowed in a correlation matrix
+ROUNDING = 1e-10  # the error that is allowed in a correlation matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Wiener:
 
     sources: Sources
     axes: Axes
-    row: int | str = 0  # of the factor, or the dimension along which its rows lie
+    row: int | str = 0  # a row of the sources' factor, or the dimension along which its rows lie
 
 
 def wiener(correlation: Any = None, *, like: Any = None, across: str | None = None) -> Any:

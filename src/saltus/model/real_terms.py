@@ -73,7 +73,7 @@ class RealTerms:
         return _divided(*expr.args) if expr.op == "divide" else expr
 
     def rule(self, old: Rule) -> Rule:
-        """Any rule but a jump. It keeps its count."""
+        """A rule other than a jump, rewritten. It keeps its count."""
         new = copy.copy(old)
         for field, part in vars(old).items():
             if isinstance(part, Expr) and field != "count":

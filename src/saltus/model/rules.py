@@ -179,8 +179,8 @@ class Event(Rule):
         at_start: whether a condition that is already true at the start triggers it.
     """
 
-    contested = False  # SBML's order: the priority is read when the event is due, and ties are drawn
-    moments: tuple[Expr, ...] = ()  # the times of `at`, if one is an expression: `condition` holds at any
+    contested = False  # as in SBML, the priority is read when the event is due, and ties break at random
+    moments: tuple[Expr, ...] = ()  # the times of `at`, if any is an expression; `condition` tests them
 
     def __init__(
         self,
@@ -274,7 +274,7 @@ class Algebraic(ODE):
 
 def _listed_times(at: Any) -> list[Any]:
     require_plain(at, "at")
-    if isinstance(at, pd.DataFrame):  # which would list its columns' names
+    if isinstance(at, pd.DataFrame):  # iterating over a DataFrame would give its columns' names
         at = at.to_numpy()
     return list(at) if np.iterable(at) and not isinstance(at, Mapping) else [at]
 

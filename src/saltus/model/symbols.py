@@ -97,7 +97,7 @@ def is_species(expr: Expr) -> bool:
 
 
 def claim(name: str, taken: set[str]) -> str:
-    """A name like this one that is not yet taken. It is from now on."""
+    """Find a name like this one that is not in `taken`, and add it."""
     while name in taken:
         name += "_"
     taken.add(name)

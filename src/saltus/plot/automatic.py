@@ -15,8 +15,8 @@ from saltus.plot.spreads import quantile_bands
 from saltus.series import counted, series, series_count
 
 MAX_VARIABLES = 12
-MAX_PATHS = 10  # beyond, quantiles are drawn
-MAX_SCALE_RATIO = 10  # between variables on one panel
+MAX_PATHS = 10  # with more paths, quantiles are drawn
+MAX_SCALE_RATIO = 10  # the largest ratio between the sizes of variables that share a panel
 COLUMNS = {1: 1, 2: 1, 3: 1, 4: 2}  # by the number of panels
 MAX_COLUMNS = 3
 

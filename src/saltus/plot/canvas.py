@@ -35,7 +35,7 @@ LITERAL: Any = {"parse_math": False, "usetex": False}  # names come from model f
 
 
 def new_figure(size: tuple[float, float] | None = None) -> Figure:
-    """Not under `rc_context`, which would undo what a notebook sets up at its first figure."""
+    """A pyplot figure. It avoids `rc_context`, which would undo what a notebook sets at its first figure."""
     from matplotlib import pyplot  # the command line does without it
 
     return pyplot.figure(figsize=size, layout="constrained")
@@ -60,7 +60,7 @@ def styles(labels: list[str], given: dict[str, Any], artist: type[Artist] = Line
 
 
 def legible(label: str) -> str:
-    """The middle of a long label goes, since the names of related species differ at either end."""
+    """A label that fits. A long one loses its middle, since related species' names differ at the ends."""
     if len(label) > MAX_LABEL:
         label = f"{label[: MAX_LABEL // 2]}…{label[1 - MAX_LABEL // 2 :]}"
     if label.startswith("_"):  # a legend would leave it out
@@ -75,14 +75,14 @@ def round_positions(count: int, most: int) -> np.ndarray:
 
 
 def name_axes(ax: Axes, x: str, y: str) -> None:
-    """Labels that the axes already have are kept."""
+    """Label the axes, but keep any labels that they already have."""
     for axis, label in ((ax.xaxis, x), (ax.yaxis, y)):
         if not axis.get_label_text():
             axis.set_label_text(label, **LITERAL)
 
 
 def add_legend(ax: Axes, notes: list[str], outside: bool = False) -> None:
-    """Of all that the axes hold, under the `notes`. A lone entry that an axis names needs none."""
+    """Add a legend under the `notes`. A lone entry needs no legend if an axis names it."""
     handles, labels = ax.get_legend_handles_labels()
     if earlier := ax.get_legend():
         notes = list(dict.fromkeys([*earlier.get_title().get_text().splitlines(), *notes]))
@@ -114,7 +114,7 @@ def add_legend(ax: Axes, notes: list[str], outside: bool = False) -> None:
 
 
 def _covers_data(ax: Axes, legend: Legend) -> bool:
-    ax.get_xlim(), ax.get_ylim()  # which brings the limits up to date
+    ax.get_xlim(), ax.get_ylim()  # reading the limits brings them up to date
     box = legend.get_window_extent().transformed(ax.transData.inverted())
     paths = [line.get_path() for line in ax.lines] + [patch.get_path() for patch in ax.patches]
     paths += [path for band in ax.collections for path in band.get_paths()]

@@ -12,7 +12,7 @@ from saltus.model.symbols import RESERVED
 from saltus.series import elements, saved
 
 MAX_SERIES = 20  # on one panel
-ROUNDING = 1e-12  # of a time, relative to it
+ROUNDING = 1e-12  # the relative error that is allowed in a time
 
 Result = xr.Dataset | xr.DataArray
 
@@ -34,13 +34,13 @@ def dataset(result: Result) -> xr.Dataset:
 
 
 def listed(names: Iterable[Any]) -> list[str]:
-    """Names may be symbols, and may come in lists."""
+    """A flat list of names, from names or symbols that may come in lists."""
     groups = (name if isinstance(name, list | tuple) else [name] for name in names)
     return [str(name) for group in groups for name in group]
 
 
 def variables(result: xr.Dataset, names: Iterable[Any]) -> list[str]:
-    """Those named, or all that were saved."""
+    """The named variables, or else all that were saved."""
     found = listed(names) or list(saved(result))
     if not found and "time" not in result.dims:
         found = [name for name in listed(result.data_vars) if not is_bookkeeping(result, name)]
@@ -100,7 +100,7 @@ def by_time(values: xr.DataArray) -> np.ndarray:
 
 
 def position(result: Result, time: float) -> int:
-    """Of the last output at or before `time`."""
+    """The index of the last output at or before `time`."""
     times = result["time"].values
     slack = ROUNDING * abs(time)
     if not times[0] - slack <= time <= times[-1] + slack:

@@ -36,7 +36,7 @@ def paths(result: Result, *names: Any, ax: Axes | None = None, limit: int | None
 
 
 def draw_paths(ax: Axes, result: xr.Dataset, values: np.ndarray, style: dict[str, Any]) -> None:
-    """`values` are by path and time. `result` says how each path ended."""
+    """Draw `values`, which are indexed by path and time. `result` says how each path ended."""
     style = {
         "drawstyle": "steps-post" if choice.are_counts(values) else "default",
         "linewidth": 1.2 if len(values) == 1 else 0.8,

@@ -16,7 +16,7 @@ from saltus.series import worded
 
 MAX_MIXED_ROWS = 500  # where rows run over several columns
 MAX_NAMED_ROWS = 20  # that each have a label
-MAX_VECTOR_TICKS = 20_000  # beyond, a PDF or SVG holds them as an image
+MAX_VECTOR_TICKS = 20_000  # with more ticks, a PDF or SVG holds them as an image
 POINTS_PER_INCH = 72
 TICK_POINTS = 1, 24  # the shortest and the longest
 
@@ -99,7 +99,7 @@ def _keys(table: pd.DataFrame, levels: dict[str, pd.Index], by: str | Sequence[s
 
 
 def _name_rows(ax: Axes, rows: pd.MultiIndex) -> None:
-    """Many rows are named in groups, by their first column."""
+    """Label the rows. If there are many, label groups of them by their first column."""
     group = 1
     if rows.nlevels > 1 and len(rows) > MAX_NAMED_ROWS:
         group = len(rows) // len(rows.levels[0])

@@ -88,7 +88,7 @@ def _weighted(series: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _enough(values: np.ndarray, span: float) -> int:
-    """The square-root rule, or Freedman and Diaconis's where outliers or other series widen the span."""
+    """A number of bins: the square-root rule, or Freedman and Diaconis's where that gives more."""
     spread = np.ptp(np.quantile(values, [0.25, 0.75])) if values.size else 0
     resolving = span * np.cbrt(values.size) / (2 * spread) if spread else 0
     return math.ceil(np.clip(max(math.sqrt(values.size), resolving), *BINS))

@@ -45,7 +45,7 @@ def _simulated(
 
 
 def _outcome(study: Study, ensemble: Ensemble, first: int) -> Outcome:
-    """Times that a path did not reach are NaN."""
+    """What a finished Ensemble gives. Values at times that a path did not reach are NaN."""
     program, values, times = ensemble.plan.program, ensemble.values, ensemble.times
     paths = [path for worker in ensemble.workers for path in worker.paths]
     if times is None:

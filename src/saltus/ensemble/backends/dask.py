@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Any
 
 import cloudpickle
-from distributed import WorkerPlugin, get_worker
+from distributed import Client, Worker, WorkerPlugin, get_worker
 
 from saltus.ensemble.backends.block import run_block
 from saltus.ensemble.blocks import Block
@@ -34,11 +34,11 @@ class _Parcel(WorkerPlugin):
                 "its functions and callbacks."
             ) from error
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         self.lock, self.is_wanted = threading.Lock(), True
         self.study: Study | None = None
 
-    def teardown(self, worker: Any) -> None:
+    def teardown(self, worker: Worker) -> None:
         self.is_wanted = False
 
     def opened(self) -> Study:
@@ -48,7 +48,7 @@ class _Parcel(WorkerPlugin):
             self.study = self.study or pickle.loads(self.contents)
             return self.study
 
-    def watch(self, _: Any) -> None:
+    def watch(self, _: object) -> None:
         if not self.is_wanted:
             raise CancelledError
 
@@ -59,7 +59,7 @@ def saltus_blocks(name: str, blocks: list[Block]) -> list[Outcome]:
 
 
 class Cluster:
-    def __init__(self, study: Study, client: Any) -> None:
+    def __init__(self, study: Study, client: Client) -> None:
         if client.status != "running" or client.asynchronous:
             raise ModelError(f"workers={client!r} is closed or asynchronous. Make a new, ordinary Client.")
         self.client, self.name = client, f"saltus-{uuid.uuid4().hex}"
@@ -71,7 +71,7 @@ class Cluster:
         return self.executor.submit(saltus_blocks, self.name, blocks)
 
     def threads(self) -> int:
-        """One more than there are, so that an adaptive cluster sees work waiting and grows."""
+        """One more than the cluster's threads, so that an adaptive cluster sees work waiting and grows."""
         if time.monotonic() > self._asked + RECOUNT:
             self._threads, self._asked = sum(self.client.nthreads().values()) + 1, time.monotonic()
         return self._threads

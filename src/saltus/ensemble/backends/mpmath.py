@@ -23,8 +23,8 @@ from saltus.numerics.arithmetic import maths
 from saltus.numerics.arithmetic.multiprecision import Precise, adopt
 from saltus.simulation.plan import Plan
 
-GUARD_BITS = 64  # on top of half as many again as the user has, which powers of θ cancel
-NODES_PER_DIGIT, FEWEST_NODES = 1.1, 12  # of the tolerance
+GUARD_BITS = 64  # added to 1.5 times the user's precision, since the dense output's powers cancel bits
+NODES_PER_DIGIT, FEWEST_NODES = 1.1, 12  # collocation nodes for each digit of the tolerance
 
 
 @contextmanager
@@ -45,11 +45,11 @@ def make_precise(batch: Batch, plan: Plan) -> None:
     _derive(program.constants, path.initial)
     if not program.windows.size:
         return
-    motion, size = path.ode, program.equations.size
-    nodes = max(int(-NODES_PER_DIGIT * np.log10(float(motion.least_rtol))), FEWEST_NODES)
+    ode, size = path.ode, program.equations.size
+    nodes = max(int(-NODES_PER_DIGIT * np.log10(float(ode.least_rtol))), FEWEST_NODES)
     if size:
-        motion.stepper, motion.floors.unit = _collocation(nodes, size), +mp.eps * 2**GUARD_BITS
-        motion.stride, motion.dense = nodes + 1, np.zeros(size * (nodes + 1))
+        ode.stepper, ode.floors.unit = _collocation(nodes, size), +mp.eps * 2**GUARD_BITS
+        ode.stride, ode.dense = nodes + 1, np.zeros(size * (nodes + 1))
     if "integral" in vars(path):
         path.integral.series = adopt(chebyshev.series(nodes))
         path.integral.series.basis = _basis(nodes)
@@ -93,7 +93,7 @@ def _collocation_tables(size: int, precision: int) -> tuple[Any, Any, Any]:
 
 
 def rounded(result: xr.Dataset) -> xr.Dataset:
-    """With mpmath's own numbers, in the user's precision."""
+    """The result as mpmath's own numbers, rounded to the user's precision."""
     plain = np.frompyfunc(lambda number: +Precise(number).value, 1, 1)
     for name, variable in dict(result.variables).items():
         if variable.dtype == object and any(isinstance(number, Precise) for number in variable.values.flat):

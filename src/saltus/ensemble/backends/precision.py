@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import DTypeLike
 
 from saltus.errors import ModelError
 from saltus.extras import how_to_install
@@ -14,8 +14,8 @@ MAX_FLOAT32_COUNT = 2**24
 NAMES = ("float64", "float32")
 
 
-def is_arbitrary(dtype: Any) -> bool:
-    """Check a `dtype`. mpmath is not imported unless its number is the one given."""
+def is_arbitrary(dtype: DTypeLike) -> bool:
+    """Whether `dtype` is `mpmath.mpf`, which is found without importing mpmath. Others are checked."""
     if getattr(dtype, "__name__", None) == "mpf":
         return True
     if not any(dtype is each for each in (float, np.float64, np.float32)) and str(dtype) not in NAMES:
@@ -27,7 +27,7 @@ def is_arbitrary(dtype: Any) -> bool:
 
 
 @contextmanager
-def arithmetic(dtype: Any) -> Iterator[None]:
+def arithmetic(dtype: DTypeLike) -> Iterator[None]:
     if not is_arbitrary(dtype):
         yield
         return
@@ -37,7 +37,7 @@ def arithmetic(dtype: Any) -> Iterator[None]:
         yield
 
 
-def stored(result: xr.Dataset, dtype: Any, names: list[str]) -> xr.Dataset:
+def stored(result: xr.Dataset, dtype: DTypeLike, names: list[str]) -> xr.Dataset:
     """The result in its `dtype`. Times, and what float32 would miscount or overflow, stay float64."""
     if is_arbitrary(dtype):
         from saltus.ensemble.backends import mpmath as arbitrary

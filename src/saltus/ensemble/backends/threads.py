@@ -30,18 +30,18 @@ from saltus.simulation.memory import require_memory
 from saltus.simulation.parts.events import FIRST_ROWS
 from saltus.simulation.plan import Plan
 
-MIN_LANES = 4  # paths a worker, below which compiling a leaf for lanes does not pay
-LONG_PATH = 100_000  # jumps, from which it pays for a single path too
-LEAST_SAMPLE = 0.25  # of those jumps, made before a path is judged long
+MIN_LANES = 4  # with fewer paths a worker, compiling a leaf for lanes does not pay
+LONG_PATH = 100_000  # lanes pay for a single path too, if it has this many jumps
+LEAST_SAMPLE = 0.25  # the share of LONG_PATH that a path must have made before it is judged long
 SHARES_PER_WORKER = 4
-BYTES_PER_PATH = 40  # beside its saved values
+BYTES_PER_PATH = 40  # the memory that a path's result takes, apart from its saved values
 
 
 class Ensemble:
     """The paths of one block, for each of its `points` in turn, and their results so far.
 
     Attributes:
-        seeds: of each point.
+        seeds: the seed of each point.
         values: by path, time and saved number. A path has filled its first `rows`.
         rank: orders the paths by point, and then by number.
         error: why the path of rank `worst`, the lowest that failed, did so.
@@ -50,7 +50,7 @@ class Ensemble:
     def __init__(
         self,
         plan: Plan,
-        numbers: Any,
+        numbers: range | Longs,
         times: Reals | None,
         callbacks: tuple[Callback, ...],
         go_on: bool,
@@ -108,13 +108,13 @@ class Ensemble:
         return Counter({name: sum(int(getattr(w.batch, name)) for w in self.workers) for name in COUNTS})
 
     def share(self, batch: Batch) -> None:
-        """Give a batch the next range of indices. They shrink, so that workers finish together."""
+        """Give a batch the next range of indices. The ranges shrink, so that workers finish together."""
         with self._lock:
             first, left = self._next, len(self.numbers) - self._next
             self._next += -(-left // (1 if len(self.workers) == 1 else SHARES_PER_WORKER * len(self.workers)))
             batch.next, batch.end, batch.last = first, self._next, self._next == len(self.numbers)
 
-    def is_wanted(self, index: Any) -> Any:
+    def is_wanted(self, index: int | slice) -> np.ndarray:
         """After a failure, only paths of lower rank matter."""
         return self.rank[index] < self.worst
 
@@ -157,16 +157,18 @@ class Worker:
             self.batch.swept, self.batch.points = points.slots, points.values.ravel()
             self.batch.n_swept = len(points.slots)
         self.lanes: Lanes | None = None
-        self._watchers: dict[int, Integrator] = {}
-        self._may_widen = plan.method.runs_in_lanes and ensemble.times is not None and not ensemble.callbacks
+        self._integrators: dict[int, Integrator] = {}
+        self._may_use_lanes = (
+            plan.method.runs_in_lanes and ensemble.times is not None and not ensemble.callbacks
+        )
         if plan.program.request.precise:
             from saltus.ensemble.backends.mpmath import make_precise  # which needs mpmath
 
             make_precise(self.batch, plan)
             ensemble.values = np.asarray(self.paths[0].output.values).reshape(ensemble.values.shape)
-            ensemble.t_end, self._may_widen = np.asarray(self.batch.t_end), False
+            ensemble.t_end, self._may_use_lanes = np.asarray(self.batch.t_end), False
         if load >= MIN_LANES:
-            self._widen()
+            self._move_to_lanes()
         if not self.lanes:
             self.call: tuple[Any, ...] = bind(run_paths), self.batch
 
@@ -178,9 +180,9 @@ class Worker:
             path.initial = plan.initial.copy()
         return path
 
-    def _widen(self) -> None:
+    def _move_to_lanes(self) -> None:
         """Go on in lanes, if the model fits them. That changes no path."""
-        program, wanted, self._may_widen = self.ensemble.plan.program, self._may_widen, False
+        program, wanted, self._may_use_lanes = self.ensemble.plan.program, self._may_use_lanes, False
         if not (wanted and self.ensemble.fits_lanes()):
             return
         self.batch.paths = self.paths = self.paths + [self._path() for _ in range(1, min(self.load, LANES))]
@@ -202,14 +204,14 @@ class Worker:
                 if batch.last:
                     return
                 ensemble.share(batch)
-            elif status == Status.PAUSED and self._may_widen and self._lanes_pay(path):
-                self._widen()
+            elif status == Status.PAUSED and self._may_use_lanes and self._lanes_pay(path):
+                self._move_to_lanes()
             elif status == Status.PAUSED and ensemble.plan.is_idle(path):
                 report(batch, path, Status.REACHED)
             elif status == Status.FULL:
                 make_room(path, ensemble.plan)
             elif status == Status.CALLING:
-                self._watch(path).call_back()
+                self._integrator(path).call_back()
             elif status == Status.FAILED:
                 ensemble.fail(path)
                 report(batch, path, status)
@@ -217,12 +219,12 @@ class Worker:
                 self._drop_unwanted()
             tick()
 
-    def _watch(self, path: Path) -> Integrator:
+    def _integrator(self, path: Path) -> Integrator:
         ensemble, index = self.ensemble, int(path.index)
-        if index not in self._watchers:
+        if index not in self._integrators:
             plan, number = ensemble.plan_of(path), int(ensemble.numbers[index])
-            self._watchers = {index: Integrator.watching(plan, path, number, ensemble.callbacks)}
-        return self._watchers[index]
+            self._integrators = {index: Integrator.watching(plan, path, number, ensemble.callbacks)}
+        return self._integrators[index]
 
     def _drop_unwanted(self) -> None:
         ensemble, batch = self.ensemble, self.batch

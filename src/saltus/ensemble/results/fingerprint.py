@@ -23,21 +23,21 @@ _PLAIN = NoneType, bool, int, float, complex, str, bytes, range, slice, np.dtype
 _VALUES = tuple | list | dict | set | frozenset | np.ndarray | np.generic | pd.Index
 
 
-def fingerprint(root: Any, model: Model) -> str:
-    """Symbols count with the values that they have in `model`."""
+def fingerprint(root: object, model: Model) -> str:
+    """The digest of `root`, in which symbols have the values that `model` gives them."""
     digest = hashlib.sha256()
     for token in _tokens(root, model):
         digest.update(b"function;" if callable(token) else token.encode(errors="backslashreplace"))
     return digest.hexdigest()
 
 
-def functions(root: Any, model: Model) -> list[str]:
+def functions(root: object, model: Model) -> list[str]:
     """The names of the functions that the fingerprint leaves out."""
     found = filter(callable, _tokens(root, model))
     return sorted({getattr(function, "__name__", type(function).__name__) for function in found})
 
 
-def _tokens(root: Any, model: Model) -> Iterator[Any]:
+def _tokens(root: object, model: Model) -> Iterator[Any]:
     """The structure and its numbers as pieces of text, with each function as it is."""
     stack = [root]
     seen: dict[int, tuple[int, Any]] = {}
@@ -48,7 +48,7 @@ def _tokens(root: Any, model: Model) -> Iterator[Any]:
             yield f"{item!r};"
         elif callable(item):
             yield item
-        elif id(item) in seen:  # which tells one draw used twice from two draws
+        elif id(item) in seen:  # identity tells one draw that is used twice from two draws
             yield f"#{seen[id(item)][0]};"
         else:
             if not isinstance(item, _VALUES) or (isinstance(item, list | dict) and _holds_objects(item)):
@@ -59,7 +59,7 @@ def _tokens(root: Any, model: Model) -> Iterator[Any]:
 
 
 def _holds_objects(items: list[Any] | dict[Any, Any]) -> bool:
-    """Only a container of containers can hold itself without an object between."""
+    """Whether a container holds containers, and so might hold itself with no object in between."""
     return any(
         isinstance(item, list | dict) for item in (items.values() if isinstance(items, dict) else items)
     )
@@ -94,7 +94,7 @@ def _parts(item: Any, model: Model) -> list[Any]:
     return _attributes(item)
 
 
-def _attributes(item: Any) -> list[Any]:
-    """Without those that are cached on first use."""
+def _attributes(item: object) -> list[Any]:
+    """An object's attributes, without those that are cached on first use."""
     kept = (name for name in vars(item) if not isinstance(getattr(type(item), name, None), cached_property))
     return [part for name in sorted(kept) for part in (name, vars(item)[name])]

@@ -40,7 +40,7 @@ def firing_rows(
     return np.column_stack([*head, rows[:, LOG_HEAD:]])
 
 
-def _path_numbers(rows: Reals) -> Any:
+def _path_numbers(rows: Reals) -> np.ndarray:
     return rows[:, PATH].astype(float).view(np.int64)
 
 

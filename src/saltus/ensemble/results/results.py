@@ -24,7 +24,7 @@ from saltus.simulation.plan import Plan
 from saltus.version import __version__
 
 RESULT_FORMAT = 1
-BYTES_PER_ENTRY = 64  # of a tally, while it is merged
+BYTES_PER_ENTRY = 64  # the memory that an entry of a quantile sketch takes while it is merged
 
 
 class Field(NamedTuple):
@@ -37,7 +37,7 @@ class Results:
 
     Attributes:
         done: how many blocks it has taken.
-        sums: of a summary's blocks since the last finished point.
+        sums: a summary's sums over the blocks since the last finished point.
     """
 
     def __init__(self, study: Study, blocks: Blocks) -> None:
@@ -49,7 +49,7 @@ class Results:
         self.counts: Counter[str] = Counter()
         self.firings: list[Reals] = []
         self.n_firings = 0
-        self.arrays: dict[str, Any] = {}
+        self.arrays: dict[str, Any] = {}  # NumPy arrays, or in a Store, Zarr arrays
         self.axes = merge(expr.axes for _, expr in self.save)
         sweep, statistics = study.sweep.sizes, study.statistics
         inner = {"statistic": len(statistics.labels)} if statistics else {"path": len(study.numbers)}
@@ -125,7 +125,7 @@ class Results:
         self.put(block, arrays)
         self.sums, self.quantile_error = {}, max(self.quantile_error, summary.quantile_error(self.sums))
 
-    def put(self, block: Block, arrays: dict[str, Any]) -> None:
+    def put(self, block: Block, arrays: dict[str, np.ndarray]) -> None:
         outer = [
             side.stop - side.start if (side := block.region.get(dim)) else length
             for dim, length in self.outer.items()
@@ -140,7 +140,7 @@ class Results:
                 pieces[name] = arrays[name].reshape(outer[: len(field.dims)])
         self.write(block, pieces)
 
-    def write(self, block: Block, pieces: dict[str, Any]) -> None:
+    def write(self, block: Block, pieces: dict[str, np.ndarray]) -> None:
         if pieces["t_end"].shape == tuple(self.outer.values()):
             self.arrays = pieces
             return
@@ -152,14 +152,17 @@ class Results:
         return tuple(block.region.get(dim, slice(None)) for dim in self.fields[name].dims)
 
     def keep(self, firings: Reals) -> None:
-        """Leave room for the table that the firings become. The kernels' log did so for the first block."""
+        """Keep a block's firings, if memory has room for the table that all the firings will become.
+
+        The first block needs no check, because its log made the same one as it grew.
+        """
         rows = self.n_firings + len(firings)
         if self.firings:
             require_room(8 * rows * (TABLE_COPIES * firings.shape[1] + TABLE_COLUMNS))
         self.firings.append(firings)
         self.n_firings = rows
 
-    def _blank(self) -> dict[str, Any]:
+    def _blank(self) -> dict[str, np.ndarray]:
         sizes = self.sizes
         return {
             name: np.full([sizes[dim] for dim in dims], np.nan if dtype is float else 0, dtype)
@@ -224,7 +227,7 @@ def _thins(plan: Plan) -> bool:
     return bool(program.windows.size and (program.actions.flags & tables.THINNED).any())
 
 
-def _padded(array: Any, count: int) -> Any:
+def _padded(array: np.ndarray, count: int) -> np.ndarray:
     if len(array) == count:
         return array
     filler = np.nan if array.dtype == float else 0

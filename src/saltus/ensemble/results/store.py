@@ -33,7 +33,7 @@ from saltus.version import __version__
 STORE_FORMAT = 1
 ZARR_FORMAT = 2  # the latest that specifies text arrays and consolidated metadata
 WORK = ".unfinished"
-CHECKPOINT_SHARE = 0.1  # of the time, at most, that goes on saving a summary's sums
+CHECKPOINT_SHARE = 0.1  # the largest share of a run's time that is spent saving a summary's sums
 MAX_ATTRIBUTE_BYTES = 2**20
 LIMITS = ("max_jumps", "on_error")
 DIFFERENCES = {
@@ -57,7 +57,7 @@ def _folder(given: Any) -> Path:
 
 
 def _attributes(folder: Path) -> dict[str, Any] | None:
-    """Those of a store that saltus made, or None where there is nothing yet."""
+    """The attributes of a store that saltus made, or None where there is nothing yet."""
     if not os.path.lexists(folder):
         return None
     try:
@@ -113,7 +113,10 @@ class Store(Results):
             )
 
     def _is_loosened(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
-        """Under "raise" no stored path has failed, so each is the same under a larger budget or "mark"."""
+        """Whether the new limits are looser in a way that changes no stored path.
+
+        Under "raise" no stored path has failed, so each is the same under a larger budget or "mark".
+        """
         if old == new:
             return False
         if old["on_error"] == "raise" and new["max_jumps"] >= old["max_jumps"]:
@@ -157,7 +160,7 @@ class Store(Results):
         self.zarr.consolidate_metadata(draft)
 
     def _resume(self, complete: bool) -> None:
-        for scrap in self.folder.rglob("*.partial"):  # of a write that Zarr did not finish
+        for scrap in self.folder.rglob("*.partial"):  # left by a write that Zarr did not finish
             if scrap.is_file():
                 scrap.unlink()
         if complete and not (self.work / "checkpoint.npz").exists():
@@ -187,9 +190,9 @@ class Store(Results):
                 self._finish()
 
     def salvage(self, block: Block, outcome: Outcome) -> None:
-        """A store holds whole blocks only."""
+        """Keep nothing of a block in which a path failed, since a store holds whole blocks only."""
 
-    def write(self, block: Block, pieces: dict[str, Any]) -> None:
+    def write(self, block: Block, pieces: dict[str, np.ndarray]) -> None:
         for name, piece in pieces.items():
             array, place = self.arrays[name], self.place(name, block)
             array[place] = piece
@@ -209,7 +212,7 @@ class Store(Results):
         (self.work / "draft.npz").replace(self.work / f"{name}.npz")
 
     def _finish(self) -> None:
-        """Can be interrupted and repeated."""
+        """Write the firings and mark the store complete. This can be interrupted and repeated."""
         if self.study.plan.program.request.record:
             for number in range(self.blocks.size):
                 with np.load(self.work / f"firings-{number}.npz") as part:
@@ -288,7 +291,7 @@ def _identity(study: Study, blocks: Blocks) -> dict[str, Any]:
 
 
 def _flush(file: Path) -> None:
-    """Windows cannot open a folder, and flushes only what is open for writing."""
+    """Force a file or folder to disk. Windows cannot open a folder, and flushes only writable files."""
     if os.name == "posix" or file.is_file():
         descriptor = os.open(file, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
         try:

@@ -14,7 +14,7 @@ _NAMED = re.compile(r"\s*[\w.]+\s*(in\s+[\w.]+\s*)?:(?!=)")
 
 
 def code_of(text: str) -> str:
-    """Without comments and strings, but with the same lines."""
+    """The source without its comments and strings, but with the same lines."""
     return IGNORED.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
@@ -47,7 +47,7 @@ class Lines:
         return f"line {line or 1}: {message}"
 
     def _of_ids(self, names: Iterable[str]) -> int | None:
-        """Where the first of these that the source has is defined, or else first named."""
+        """The line that defines, or else first mentions, the first of these names that the source has."""
         statements = [(number, part) for number, line in self._lines.items() for part in line.split(";")]
         for name in names:
             if (sign := _UNNAMED.get(name[:2])) and name[2:].isdecimal():

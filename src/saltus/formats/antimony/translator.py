@@ -56,7 +56,7 @@ def translated(text: str, file: Path) -> str:
 
 
 def _screen(text: str, file: Path, is_open: dict[Path, bool]) -> None:
-    """`is_open` holds the files seen so far, and whether their imports are still being followed."""
+    """Check a source and its imports. `is_open` says, of each file seen, if it is still being checked."""
     is_open[file] = True
     for found in _IMPORT.finditer(text):
         if found[1] and os.path.isfile(path := file.parent / found[1]):

@@ -148,6 +148,6 @@ def _jump(law: Law, reactants: Sequence[Symbol], products: Sequence[Symbol]) -> 
 
 
 def _limits(reactants: Sequence[Symbol]) -> dict[Expr, Expr]:
-    """BioNetGen's rate equations have A where its propensities have A − 1."""
+    """The mean-field limits of factors. BioNetGen's ODEs have A where its propensities have A − 1."""
     pairs = zip(falling(reactants), reactants, strict=True)
     return {count: reactant for count, reactant in pairs if count is not reactant}

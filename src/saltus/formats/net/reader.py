@@ -24,7 +24,7 @@ from saltus.numerics.arithmetic.counts import MAX_COUNT, is_count
 FIXED = "$"
 _INDEX = rf"(?:({INDEX})\s+)?+"
 _EQUALS = r"(?:\s*+=\s*+|\s++)"
-# For each block of definitions, in the order in which they keep a contested name: a line, and an example.
+# The form of a line in each block of definitions, and an example. If names clash, the earlier block wins.
 _LAYOUTS = {
     "groups": (re.compile(rf"{_INDEX}({NAME})(?:\s++|$)(.*)"), "1 Total 1,2*3"),
     "parameters": (re.compile(rf"{_INDEX}({NAME}){_EQUALS}(.+)"), "1 k 0.5"),
@@ -144,7 +144,7 @@ def _indices(block: Block, entries: Entries) -> dict[str, int]:
 def _species(
     block: Block, entries: Entries, public: Mapping[str, str], parameters: Parameters, table: Table
 ) -> list[Symbol]:
-    """A fixed species is a parameter, and so is a fractional amount that no reaction touches."""
+    """The species' symbols. A fixed one is a parameter, as is a fractional one that no reaction touches."""
     reacts = np.zeros(len(entries) + 1, bool)  # the last is NO_SPECIES
     reacts[table.reactants] = reacts[table.products] = True
     starts: dict[str, tuple[Expr | float, float, bool]] = {}
@@ -171,7 +171,7 @@ def _species(
 
 
 def _group(text: str, terms: dict[str, Expr]) -> Expr:
-    """`terms` holds each species by number and by name, and keeps the weighted ones for other groups."""
+    """A group's sum. `terms` holds each species by number and name, and caches weighted ones."""
     words = text.replace(",", " ").split()
     for word in words:
         if word not in terms:

@@ -32,7 +32,7 @@ class Table(NamedTuple):
 
 
 def read_table(block: Block, species: Mapping[str, int]) -> Table:
-    """`species` gives each one's number in the file, by name and in order."""
+    """Read the reactions. `species` gives each species' number in the file, by name and in order."""
     cells: list[str] = []
     for line in block.lines:
         cells += line.split(None, _COLUMNS - 1)
@@ -75,7 +75,7 @@ def _side(block: Block, column: list[str], species: Mapping[str, int]) -> Longs:
 
 
 def _numbered(block: Block, row: int, cell: str, species: Mapping[str, int]) -> str:
-    """A side that may name its species, with numbers alone."""
+    """One side of a reaction, with any names of species replaced by their numbers."""
     numbers = []
     for name in cell.split(","):
         if not (re.fullmatch(INDEX, name) or name in species):

@@ -8,7 +8,7 @@ from saltus.model.rules import Algebraic
 
 
 def with_solved_starts(model: Model) -> Model:
-    """A run solves its constraints after initial values are set, so those would read a mere first guess."""
+    """Substitute the rules' solutions into initial values, which would otherwise read a first guess."""
     rules: dict[Expr, Algebraic] = {
         rule.variable: rule for rule in model.rules.values() if isinstance(rule, Algebraic)
     }

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import libsbml
 
@@ -18,8 +17,8 @@ HARMLESS = frozenset({*range(10307, 10310), *range(10401, 10405), *range(10801, 
 _IN_DESCRIPTIVE = re.compile(rf"[Pp]ackage '?({'|'.join(DESCRIPTIVE)})")
 
 
-def read_document(text: str, file: Path) -> Any:
-    """The document owns every object that is read from it, so it must outlive them."""
+def read_document(text: str, file: Path) -> libsbml.SBMLDocument:
+    """A checked, flat document. It owns every object that is read from it, so it must outlive them."""
     document = libsbml.readSBMLFromString(screened(text, file))
     _check_packages(document)
     _check_errors(document)
@@ -32,7 +31,7 @@ def read_document(text: str, file: Path) -> Any:
     return document
 
 
-def _check_packages(document: Any) -> None:
+def _check_packages(document: libsbml.SBMLDocument) -> None:
     spaces = document.getNamespaces()
     if spaces is None or document.getLevel() < 3:
         return
@@ -48,12 +47,12 @@ def _check_packages(document: Any) -> None:
                 )
 
 
-def _is_fbc(document: Any) -> bool:
+def _is_fbc(document: libsbml.SBMLDocument) -> bool:
     plugin = document.getModel() and document.getModel().getPlugin("fbc")
     return bool(plugin and plugin.getNumObjectives())
 
 
-def _check_errors(document: Any) -> None:
+def _check_errors(document: libsbml.SBMLDocument) -> None:
     for error in map(document.getError, range(document.getNumErrors())):
         if not (error.isError() or error.isFatal()) or error.getErrorId() in HARMLESS:
             continue
@@ -66,7 +65,7 @@ def _check_errors(document: Any) -> None:
             )
 
 
-def _flatten(document: Any, file: Path) -> None:
+def _flatten(document: libsbml.SBMLDocument, file: Path) -> None:
     document.setLocationURI(f"file:{file.resolve()}")
     options = libsbml.ConversionProperties()
     options.addOption("flatten comp", True)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import libsbml
 
 from saltus.expr.graph import Expr
 from saltus.expr.transforms import ONE, ZERO
@@ -43,13 +44,13 @@ def _effect(scope: Scope, values: dict[str, Expr]) -> Effect:
 
 
 def _stored(scope: Scope, target: str, value: Expr) -> Expr:
-    """A bare number that is no count would be refused at once, though the mean field can take it."""
+    """What an event assigns. A bare fraction would be refused at once, though the mean field can take it."""
     stored = scope.stored(target, value)
     is_number = stored.op == "number" and target in scope.index.reacting
     return stored * 1 if is_number and not is_count(stored.detail) else stored
 
 
-def _event(scope: Scope, file: Path, element: Any, effect: Effect) -> Event:
+def _event(scope: Scope, file: Path, element: libsbml.Event, effect: Effect) -> Event:
     trigger = element.getTrigger()
     delay, priority = (
         scope.formula(part) if part is not None and part.isSetMath() else None

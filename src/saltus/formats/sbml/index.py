@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import libsbml
 import numpy as np
@@ -22,11 +22,11 @@ class Mention(NamedTuple):
     reaction: str
     species: str
     sign: int
-    reference: Any
+    reference: libsbml.SpeciesReference
 
 
 class Index:
-    """Checks, as it is made, that no id is set in two ways.
+    """A model's elements by id. Making it checks that no id is set in two ways.
 
     Attributes:
         elements: whatever a formula can name.
@@ -36,11 +36,11 @@ class Index:
         reacting: the species that reactions change.
     """
 
-    def __init__(self, model: Any, line_of: Callable[[Any], int]) -> None:
+    def __init__(self, model: libsbml.Model, line_of: Callable[[libsbml.SBase], int]) -> None:
         self.model, self._line_of = model, line_of
         self._placed: ModelError | None = None
         self.functions = {function.getId(): function for function in model.getListOfFunctionDefinitions()}
-        self.elements: dict[str, Any] = {}
+        self.elements: dict[str, libsbml.SBase] = {}
         self.species = self._enter(model.getListOfSpecies())
         self.compartments = self._enter(model.getListOfCompartments())
         self._enter(model.getListOfParameters())
@@ -66,13 +66,13 @@ class Index:
         self.effects = [self._by_target(event.getListOfEventAssignments()) for event in self.events]
         self._assigned = {name for effect in self.effects for name in effect}
         self._stepwise: dict[str, bool] = {}
-        self.algebraic: dict[str, Any] = {}
+        self.algebraic: dict[str, libsbml.SBase] = {}
         self._match([rule for rule in rules if rule.isAlgebraic()])
         self.reacting = {name for name in self.species if self._reacts(name)}
         self._check_targets(setting)
 
     @contextmanager
-    def at(self, element: Any) -> Iterator[None]:
+    def at(self, element: libsbml.SBase) -> Iterator[None]:
         """Name, in any error, the innermost element that is being read."""
         try:
             yield
@@ -83,7 +83,7 @@ class Index:
             self._placed = ModelError(f"{self.place(element)}: {cause}")
             raise self._placed from None
 
-    def place(self, element: Any) -> str:
+    def place(self, element: libsbml.SBase) -> str:
         """An element's line, kind and id."""
         line = f"line {number}: " if (number := self._line_of(element)) else ""
         is_part = not element.getId() and element.getParentSBMLObject().getId()
@@ -115,7 +115,7 @@ class Index:
         return law is None or not law.isSetMath()
 
     def compartment_of(self, name: str) -> str | None:
-        """Where a species is a concentration; None where formulas read its amount."""
+        """The compartment of a species that formulas read as a concentration; None for an amount."""
         species = self.species[name]
         compartment = species.getCompartment()
         if species.getHasOnlySubstanceUnits():
@@ -148,7 +148,7 @@ class Index:
             )
         return self._stepwise[name]
 
-    def _enter(self, elements: Any) -> dict[str, Any]:
+    def _enter(self, elements: libsbml.ListOf) -> dict[str, libsbml.SBase]:
         entered = {}
         for element in elements:
             name = element.getId() or self.fresh("reaction")
@@ -158,7 +158,7 @@ class Index:
             entered[name] = self.elements[name] = element
         return entered
 
-    def _enter_sides(self, name: str, reaction: Any) -> None:
+    def _enter_sides(self, name: str, reaction: libsbml.Reaction) -> None:
         if reaction.getFast():
             raise ModelError('fast="true" is not supported. Give the reaction its real rates.')
         for sign, count, get in (
@@ -174,7 +174,7 @@ class Index:
                 if reference.isSetId():
                     self._enter([reference])
 
-    def _by_target(self, assignments: Any) -> dict[str, Any]:
+    def _by_target(self, assignments: libsbml.ListOf) -> dict[str, libsbml.SBase]:
         found = {}
         for assignment in (part for part in assignments if part.isSetMath()):
             initial = isinstance(assignment, libsbml.InitialAssignment)
@@ -192,7 +192,7 @@ class Index:
         return found
 
     def _reacts(self, name: str) -> bool:
-        """A catalyst, which each of its reactions gives back, does not."""
+        """Whether reactions change a species. They do not change a catalyst, which each gives back."""
         if self.species[name].getBoundaryCondition():
             return False
         net: dict[str, float] = defaultdict(float)
@@ -200,15 +200,15 @@ class Index:
             net[reaction] += sign * self.fixed_stoichiometry(reference)
         return any(net.values())
 
-    def fixed_stoichiometry(self, reference: Any) -> float:
-        """NaN unless it is a plain number."""
+    def fixed_stoichiometry(self, reference: libsbml.SpeciesReference) -> float:
+        """A species reference's stoichiometry, or NaN unless that is a plain number."""
         name = reference.getId()
         computed = reference.isSetStoichiometryMath() or (
             name and (self.is_changed(name) or name in self.initials)
         )
         return math.nan if computed else _stoichiometry(reference)
 
-    def _check_targets(self, setting: dict[str, Any]) -> None:
+    def _check_targets(self, setting: dict[str, libsbml.SBase]) -> None:
         for name, rule in setting.items():
             with self.at(rule):
                 if name in self.reacting:
@@ -226,7 +226,7 @@ class Index:
                         "Constraints are not supported. Remove it, and add an event that stops the path."
                     )
 
-    def _match(self, rules: list[Any]) -> None:
+    def _match(self, rules: list[libsbml.Rule]) -> None:
         """Give each algebraic rule an id of its own that nothing else determines."""
         if not rules:
             return
@@ -254,7 +254,7 @@ class Index:
             return False
         return name not in self.species or not self._reacts(name)
 
-    def _read(self, rule: Any) -> set[str]:
+    def _read(self, rule: libsbml.Rule) -> set[str]:
         """The ids in a formula, and in the assignment rules and the kinetic laws that it reads."""
         found, trees = set(), [(rule.getMath(), None)]
         while trees:
@@ -272,7 +272,7 @@ class Index:
         return found
 
 
-def stated(element: Any) -> float | None:
+def stated(element: libsbml.SBase) -> float | None:
     """The number that an element's own attribute gives it."""
     for attribute in ("Value", "Size", "InitialAmount"):
         if hasattr(element, f"isSet{attribute}"):
@@ -280,6 +280,6 @@ def stated(element: Any) -> float | None:
     return None if math.isnan(copies := _stoichiometry(element)) else copies
 
 
-def _stoichiometry(reference: Any) -> float:
-    """libsbml moves a rational number from stoichiometry math into these two attributes."""
+def _stoichiometry(reference: libsbml.SpeciesReference) -> float:
+    """The stated stoichiometry. libsbml moves a rational one out of its formula, into two attributes."""
     return reference.getStoichiometry() / (reference.getDenominator() or math.nan)

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator
 from saltus.expr.graph import Expr, apply, t, walk
 from saltus.expr.transforms import ZERO, total
 
-ROUNDING = 1e-15  # nine roundings
+ROUNDING = 1e-15  # the relative error of nine roundings
 
 
 def compared(op: str, a: Expr, b: Expr, converted: Collection[Expr]) -> Expr:
-    """Sides that differ only by the rounding of what is `converted` are equal."""
+    """A comparison whose sides are equal if they differ only by the rounding of what is `converted`."""
     slack = _slack([a, b], converted)
     if slack is not ZERO and not any(side is t for side in (a, b)):
         if op in ("equal", "not_equal"):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import libsbml
 
@@ -21,12 +20,12 @@ DERIVATIVE = "en.wikipedia.org/wiki/Derivative"
 class Formula:
     """Reads one formula. `bound` holds local parameters or, within a function, its arguments."""
 
-    def __init__(self, names: Names, functions: Mapping[str, Any]) -> None:
+    def __init__(self, names: Names, functions: Mapping[str, libsbml.FunctionDefinition]) -> None:
         self.names, self.functions = names, functions
         self._calls: list[str] = []
         self._operations = 0
 
-    def read(self, tree: Any, bound: Mapping[str, Expr]) -> Expr:
+    def read(self, tree: libsbml.ASTNode, bound: Mapping[str, Expr]) -> Expr:
         kind = tree.getType()
         if kind == libsbml.AST_NAME:
             name = tree.getName()
@@ -49,11 +48,11 @@ class Formula:
             raise ModelError(f"{tree.getName() or tree.getOperatorName()} cannot take {len(args)} arguments.")
         return build(self.names, *args) if kind in SCOPED else build(*args)
 
-    def _is_rate_of(self, call: Any) -> bool:
+    def _is_rate_of(self, call: libsbml.ASTNode) -> bool:
         function = self.functions.get(call.getName())
         return function is not None and DERIVATIVE in function.getAnnotationString()
 
-    def _rate_of(self, operands: list[Any], bound: Mapping[str, Expr]) -> Expr:
+    def _rate_of(self, operands: list[libsbml.ASTNode], bound: Mapping[str, Expr]) -> Expr:
         if len(operands) != 1 or operands[0].getType() != libsbml.AST_NAME:
             raise ModelError("rateOf takes one id.")
         if (name := operands[0].getName()) not in bound:
@@ -83,16 +82,16 @@ class Formula:
         return value
 
 
-def _number(tree: Any, kind: int) -> float:
+def _number(tree: libsbml.ASTNode, kind: int) -> float:
     if kind == libsbml.AST_REAL_E and math.isfinite(tree.getMantissa()):  # libsbml's product rounds twice
         digits, _, exponent = f"{tree.getMantissa()!r}".partition("e")
         return float(f"{digits}e{int(exponent or 0) + tree.getExponent()}")
     return tree.getValue()
 
 
-def _operands(tree: Any, kind: int) -> list[Any]:
-    """libsbml nests a long sum or product to the left, and this undoes it."""
-    later: list[Any] = []
+def _operands(tree: libsbml.ASTNode, kind: int) -> list[libsbml.ASTNode]:
+    """A node's operands, flattened where libsbml has nested a long sum or product to the left."""
+    later: list[libsbml.ASTNode] = []
     while True:
         children = [tree.getChild(at) for at in range(tree.getNumChildren())]
         if kind not in (libsbml.AST_PLUS, libsbml.AST_TIMES) or not children or children[0].getType() != kind:

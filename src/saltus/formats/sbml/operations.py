@@ -36,7 +36,7 @@ def _fold(op: str, *args: Expr) -> Expr:
 
 
 def _ieee(test: Expr) -> Expr:
-    """In SBML a NaN is no error here: it is unequal to everything, and neither less nor greater."""
+    """SBML's form of a comparison, in which NaN is unequal to everything, and neither less nor greater."""
     if test.op == "logical_not":
         return test.with_args(map(_ieee, test.args))
     return node(test.op, test.args, IEEE)
@@ -52,7 +52,7 @@ def _not(value: Expr) -> Expr:
 
 
 def _logic(op: str, empty: Expr) -> Builder:
-    """A lone operand gives its truth, not its value."""
+    """A logical operation of any number of operands. A lone one gives its truth, not its value."""
     return ANY, lambda *args: _fold(op, *map(truth, args), *[empty] * (len(args) < 2))
 
 
@@ -92,7 +92,7 @@ def _draw(function: Callable[..., Expr], count: int) -> Builder:
 
 
 def _centred(function: Callable[..., Expr]) -> Builder:
-    """Likewise, but a lone argument is the scale."""
+    """A distribution with a location and a scale. A lone argument is the scale."""
     _, build = _draw(function, 2)
     return (1, 2, 4), lambda *args: build(ZERO, *args) if len(args) == 1 else build(*args)
 

@@ -33,7 +33,7 @@ class Ranges:
         return self._known[expr]
 
     def number(self, expr: Expr) -> float:
-        """Its one value, or NaN."""
+        """The expression's value if it can have only one, or else NaN."""
         low, high = self(expr)
         return low if low == high else math.nan
 

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import libsbml
+
 from saltus.expr.graph import Expr, as_expr, t, walk
 from saltus.expr.text import number
 from saltus.expr.transforms import ONE, ZERO, times
@@ -17,9 +19,9 @@ from saltus.model.amounts import GIVE_UNIT, MEAN_FIELD
 from saltus.model.rules import MAX_STOICHIOMETRY, Jump, refuse_draws
 from saltus.model.symbols import is_species
 
-MAX_NAMED = 100  # mass-action reactions that keep a rule each; more share one table
+MAX_NAMED = 100  # up to this many mass-action reactions keep a rule each; more share one table
 MAX_TABLE_SIDE = 8
-WHOLE_ROUNDING = 1e-12  # relative, of a change in a count
+WHOLE_ROUNDING = 1e-12  # the relative error within which a change in a count is whole
 
 
 class Reactions:
@@ -48,7 +50,7 @@ class Reactions:
         own = {step.name: as_jump(step) for step in steps if step.name not in tabled}
         return {self.index.fresh("reactions"): as_table(rows), **own}
 
-    def _directions(self, name: str, reaction: Any) -> list[Step]:
+    def _directions(self, name: str, reaction: libsbml.Reaction) -> list[Step]:
         law = self.scope.value(name)
         mentions = [mention for mention in self.index.mentions[name] if mention.species in self._sizes]
         if not mentions:
@@ -124,7 +126,7 @@ class Reactions:
         return Step(name, taken, changes, times(as_expr(firings), law), {}, (), refusal)
 
     def _number(self, copies: Expr | float) -> float:
-        """At the file's values; NaN if it varies."""
+        """A number of copies at the file's values, or NaN if it varies."""
         return self.ranges.number(copies) if isinstance(copies, Expr) else copies
 
     def _stops_when_empty(self, step: Step) -> bool:

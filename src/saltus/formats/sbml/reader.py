@@ -25,7 +25,7 @@ from saltus.model.symbols import Symbol
 def read_sbml(
     text: str, file: Path, molecules_per_unit: float | None, antimony: Lines | None = None
 ) -> Model:
-    """For a translation, `antimony` finds the lines of the source, and unset species start at 0."""
+    """Read SBML. If it came from Antimony, `antimony` finds the source's lines; unset species start at 0."""
     try:
         document = read_document(text, file)
     except ModelError as error:
@@ -65,7 +65,7 @@ def read_sbml(
 
 
 def _has_value(index: Index, name: str) -> bool:
-    """An id with no value is an error only where it is read."""
+    """Whether the file gives an id a value. Lacking one is an error only where the id is read."""
     if name in index.reactions:
         return not index.is_idle(name)
     if name in index.initials or index.is_changed(name):
@@ -74,7 +74,7 @@ def _has_value(index: Index, name: str) -> bool:
 
 
 def _is_nan(index: Index, name: str) -> bool:
-    """A constant that is NaN can be saved. Like one with no value, it is an error where it is read."""
+    """Whether a constant is NaN. Such a constant can be saved, but reading it is an error."""
     if name in index.reactions or index.is_changed(name):
         return False
     if name in index.initials:

@@ -12,7 +12,7 @@ from saltus.model.symbols import Symbol
 ARITHMETIC = frozenset(
     {"number", "symbol", "time", "add", "subtract", "negative", "multiply", "divide", "power"}
 )
-CANCELLED = 1e-9  # of a law's value with enough copies
+CANCELLED = 1e-9  # a law has cancelled if it is below this share of its value with enough copies
 
 
 class Repeat:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import libsbml
 
@@ -19,7 +18,7 @@ from saltus.formats.sbml.units import Units
 from saltus.model.amounts import Amount, unrounded, whole
 from saltus.model.symbols import Kind, Symbol
 
-UNNAMED = "default_compartment"  # Antimony's, of size 1
+UNNAMED = "default_compartment"  # the compartment that Antimony supplies, of size 1
 RATE_MARK = as_expr(math.ulp(1.0))  # a condition that is true, and that no file writes
 
 
@@ -54,7 +53,7 @@ class Scope:
         yield
         del self._open[what]
 
-    def formula(self, element: Any, bound: Mapping[str, Expr] | None = None) -> Expr:
+    def formula(self, element: libsbml.SBase, bound: Mapping[str, Expr] | None = None) -> Expr:
         with self.index.at(element):
             return Formula(self, self.index.functions).read(element.getMath(), bound or {})
 
@@ -73,7 +72,7 @@ class Scope:
                 return name
         raise ModelError(f"rateOf takes an id, not {value!r}.")
 
-    def _value(self, name: str, element: Any) -> Expr:
+    def _value(self, name: str, element: libsbml.SBase) -> Expr:
         index = self.index
         if name in index.assignments:
             return self.formula(index.assignments[name])
@@ -157,7 +156,10 @@ class Scope:
         return self.symbols[name]
 
     def _kind(self, name: str, initial: Expr) -> Kind:
-        """A parameter follows its definition, but an initial assignment holds only at the start."""
+        """An id's kind of symbol.
+
+        A parameter keeps following its definition, but an initial assignment holds only at the start.
+        """
         fixed = all(
             part.op == "number" or (isinstance(part, Symbol) and part.kind == "parameter")
             for part in walk([initial])
@@ -180,7 +182,7 @@ class Scope:
         amount = as_expr(self._stated(name, element))
         return amount / self.size(name) if index.holds_concentration(name) else self._molecules(name, amount)
 
-    def _stated(self, name: str, element: Any) -> float:
+    def _stated(self, name: str, element: libsbml.SBase) -> float:
         if (number := stated(element)) is not None:
             return number
         if name in self.index.algebraic:
@@ -190,7 +192,7 @@ class Scope:
         what = "size" if isinstance(element, libsbml.Compartment) else "value"
         raise ModelError(f"It has no {what}, and the model needs one. Give it a number or an assignment.")
 
-    def _law(self, reaction: Any) -> Expr:
+    def _law(self, reaction: libsbml.Reaction) -> Expr:
         law = reaction.getKineticLaw()
         if law is None or not law.isSetMath():
             raise ModelError("It has no kinetic law. Give it one.")
@@ -202,7 +204,7 @@ class Scope:
         self.local_parameters += bound.values()
         return self.formula(law, bound)
 
-    def stoichiometry(self, reference: Any) -> Expr:
+    def stoichiometry(self, reference: libsbml.SpeciesReference) -> Expr:
         if reference.isSetId():
             return self.value(reference.getId())
         if reference.isSetStoichiometryMath():

@@ -10,7 +10,7 @@ from saltus.formats.places import located, quoted, read_text
 
 MAX_NESTING = 400
 MAX_OPERANDS = 5_000  # on the way to any one term: libsbml nests a sum as deep as it is long
-MAX_FORMULA = 2_000  # characters, of the text that Level 1 has in place of MathML
+MAX_FORMULA = 2_000  # characters in a formula of Level 1, which has text in place of MathML
 MAX_SUBMODELS = 1_000
 MAX_SUBMODEL_NESTING = 30
 MAX_FILES = 100

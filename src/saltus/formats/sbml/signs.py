@@ -12,7 +12,7 @@ from saltus.model.symbols import is_species
 
 ROOT_ROUNDING = 1e-9
 Parts = tuple[Expr, Expr]
-Line = tuple[float, float]  # its root and its slope
+Line = tuple[float, float]  # a linear factor's root and slope
 
 
 class Splitter:
@@ -55,7 +55,7 @@ class Splitter:
         return forward, backward
 
     def _product(self, found: Factors) -> Parts | None:
-        """At most one factor may have both signs, and the rest multiply each of its parts."""
+        """Split a product. At most one factor may take both signs, and the rest multiply both its parts."""
         settled = self._falling(found)
         rest: Factors = {}
         mixed, sign = [], 1

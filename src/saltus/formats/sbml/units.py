@@ -1,7 +1,6 @@
 """How many molecules one unit of a file's substance is."""
 
 import math
-from typing import Any
 
 import libsbml
 
@@ -12,16 +11,16 @@ MOLECULES = {"item": 1.0, "dimensionless": 1.0, "mole": MOLE, "avogadro": AVOGAD
 
 
 class Units:
-    """A unit's size is in molecules, and NaN for one, such as a gram, that has no such size."""
+    """The sizes of a file's units, in molecules. A unit that has no such size, such as a gram, has NaN."""
 
-    def __init__(self, model: Any, molecules_per_unit: float | None) -> None:
+    def __init__(self, model: libsbml.Model, molecules_per_unit: float | None) -> None:
         self._model, self._given = model, molecules_per_unit
         self._sizes: dict[str, float] = {}
         self._default = model.getSubstanceUnits() or ("substance" if model.getLevel() < 3 else "")
         first = model.getSpecies(0).getSubstanceUnits() if model.getNumSpecies() else ""
         self._main = self._default if self._is_declared(self._default) else first
 
-    def of_species(self, species: Any) -> float:
+    def of_species(self, species: libsbml.Species) -> float:
         return self._scaled(species.getSubstanceUnits() or self._default)
 
     def of_extent(self) -> float | None:
@@ -46,7 +45,7 @@ class Units:
         return self._sizes[name] if 0 < self._sizes[name] < math.inf else math.nan
 
 
-def _factor(unit: Any) -> float:
+def _factor(unit: libsbml.Unit) -> float:
     kind = MOLECULES.get(libsbml.UnitKind_toString(unit.getKind()), math.nan)
     try:
         return math.pow(unit.getMultiplier() * 10.0 ** unit.getScale() * kind, unit.getExponentAsDouble())

@@ -1,7 +1,7 @@
 """An Integrator as plain data: its model and options, what its path means, and the kernels' own state.
 
-That state gives the very same future, but only the build that wrote it can read it. Any other goes on from
-the meaning (see `meaning.py`), which is exact in law.
+The kernels' state gives the same future bit for bit, but only the build that wrote it can read it. Any other
+build goes on from the meaning (see `meaning.py`), which is exact in law.
 """
 
 import io
@@ -58,7 +58,7 @@ def write(integrator: Integrator) -> dict[str, Any]:
     exact = {
         "build": build(),
         "layout": _layout(plan.program),
-        "observed": (request.save, request.record),  # by a `solve` whose callback this path was given to
+        "observed": (request.save, request.record),  # set if a `solve` gave this path to a callback
         "state": packed.getvalue(),
     }
     return {

@@ -51,7 +51,7 @@ restore.__module__ = "saltus"  # the only name of saltus that a pickle holds
 
 
 class Field(NamedTuple):
-    """An attribute that is not stored as it stands."""
+    """An attribute that is converted as it is written and read."""
 
     attribute: str
     write: Callable[[Any], Any]
@@ -59,7 +59,7 @@ class Field(NamedTuple):
 
 
 def _record(cls: Any, names: str, fresh: str = "", **converted: Field) -> Kind:
-    """A kind that is one dictionary. It leaves out what the object leaves to its class.
+    """A kind that is stored as one dictionary, without the attributes that keep their class's default.
 
     `fresh` is an attribute that starts as an empty cache.
     """
@@ -98,7 +98,7 @@ _PICKS = Field(
     lambda picks: {dim: tuple(pick) for dim, pick in picks.items()},
     lambda picks: {dim: Pick(*pick) for dim, pick in picks.items()},
 )
-_IDENTITY = Field(  # None: equal to no other
+_IDENTITY = Field(  # None stands for a part that is equal only to itself
     "identity",
     lambda parts: [part if isinstance(part, Axis) else None for part in parts],
     lambda parts: tuple(part or object() for part in parts),

@@ -1,4 +1,4 @@
-"""What a path means, apart from how the kernels hold it: all that its future depends on in law.
+"""A path's meaning: everything that the law of its future depends on, however the kernels hold it.
 
 It is told in the model's terms: symbols by name, rules by their number in the model (callbacks follow), and
 elements by flat position. Pending jumps, steps and noise are left out. They are drawn anew, as after an
@@ -43,13 +43,13 @@ def of(integrator: Integrator) -> dict[str, Any]:
         "candidates": int(path.aggregator.earlier + path.aggregator.bound.draws) if plan.thinning else 0,
         "assigned": sorted(symbol.name for symbol in integrator._assigned),
         "events": waiting.events(plan, path),
-        "agenda": waiting.agenda(plan, path),
+        "agenda": waiting.queue(plan, path),
         "past": past.of(plan.program, path) if plan.program.tapes else None,
     }
 
 
 def resumed(plan: Plan, number: int, stored: dict[str, Any]) -> Path:
-    """A path is begun, so that all its parts are in working order, and is then moved to the stored state."""
+    """Begin a path, so that all its parts are set up, and then move it to the stored state."""
     program, path = plan.program, plan.path(plan.no_output())
     with np.errstate(all="ignore"):
         bind(begin)(path, plan.seed, number)
@@ -60,18 +60,18 @@ def resumed(plan: Plan, number: int, stored: dict[str, Any]) -> Path:
             path.aggregator.bound.draws = stored["candidates"]
         _set_values(plan, path, stored)
         waiting.set_events(plan, path, stored["events"])
-        waiting.set_agenda(plan, path, stored["agenda"])
+        waiting.set_queue(plan, path, stored["agenda"])
         if program.tapes:
             past.put(program, path, stored["past"])
             plan.linked(path)
         if program.equations.size:
-            _stand_still(program, path)
+            _hold_constant(program, path)
         path.events.serve(path, Task.REFRESH)
     return path
 
 
 def _symbols(plan: Plan) -> Iterator[tuple[str, str, Symbol]]:
-    """Those that have slots."""
+    """The symbols and rule counts that have slots, each with its group and name in the stored data."""
     counts = {name: rule.count for name, rule in plan.model.rules.items() if rule.is_counted}
     for group, symbols in (("values", plan.model.symbols), ("counts", counts)):
         yield from ((group, name, s) for name, s in symbols.items() if s in plan.program.constants.places)
@@ -89,11 +89,14 @@ def _set_values(plan: Plan, path: Path, stored: dict[str, Any]) -> None:
         x[plan.program.moving.since] = path.t
 
 
-def _stand_still(program: Program, path: Path) -> None:
-    """Leave a step of no motion, and set the switches by it, since a residual reads the past by those."""
-    motion, actions, x = path.ode, program.actions, path.x
-    motion.start, motion.degree, motion.proposal = path.t, 0, 0.0
-    motion.dense[:: motion.stride] = x[program.equations.anchor]
+def _hold_constant(program: Program, path: Path) -> None:
+    """Make the current ODE step a constant, and set the switches from it.
+
+    An algebraic residual needs those switches to read the past.
+    """
+    ode, actions, x = path.ode, program.actions, path.x
+    ode.start, ode.degree, ode.proposal = path.t, 0, 0.0
+    ode.dense[:: ode.stride] = x[program.equations.anchor]
     for action in np.flatnonzero(actions.flags & tables.SILENT) if program.tapes else ():
         bind(recall_now)(path, actions.plan, int(action))
         effect = slice(*actions.targets.start[action : action + 2])

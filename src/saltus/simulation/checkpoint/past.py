@@ -1,4 +1,4 @@
-"""The part of a path's meaning that lags read, as tables of pieces that each hold until the next begins."""
+"""Storing the history that `sl.lag` reads, as tables of pieces that each hold until the next begins."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -31,40 +31,40 @@ def of(program: Program, path: Path) -> dict[str, Any]:
 
 
 def put(program: Program, path: Path, stored: dict[str, Any]) -> None:
-    motion, columns = path.ode, _columns(program)
+    ode, columns = path.ode, _columns(program)
     if columns:
-        motion.stride = max(motion.stride, *(stored["polynomials"][key].shape[1] for key in columns))
-        motion.dense = np.zeros(program.equations.size * motion.stride)
-    steps = np.zeros((len(stored["steps"]["begins"]), HEAD + len(columns) * motion.stride))
+        ode.stride = max(ode.stride, *(stored["polynomials"][key].shape[1] for key in columns))
+        ode.dense = np.zeros(program.equations.size * ode.stride)
+    steps = np.zeros((len(stored["steps"]["begins"]), HEAD + len(columns) * ode.stride))
     for name, field in HEADS.items():
         steps[:, field] = stored["steps"][name]
     for key, column in columns.items():
-        terms, first = stored["polynomials"][key], HEAD + column * motion.stride
+        terms, first = stored["polynomials"][key], HEAD + column * ode.stride
         steps[:, first : first + terms.shape[1]] = terms
     tapes = {STEPS: steps}
     for keys, cell in _records(program):
         tapes[program.cells.serves[cell]] = stored["changes"][keys[0]]
-        path.x[cell] = 1  # it counts changes, and a tape without any is started afresh
-    path.dde = dde.build(program, motion.stride, [len(tapes[tape]) for tape in range(len(tapes))])
+        path.x[cell] = 1  # the cell counts changes, and at 0 its history would be started afresh
+    path.dde = dde.build(program, ode.stride, [len(tapes[tape]) for tape in range(len(tapes))])
     for tape, pieces in tapes.items():
         path.dde.end[tape] = len(pieces)
         _ring(path.dde, tape)[: len(pieces)] = pieces
 
 
-def _ring(kept: DDEState, tape: int) -> Any:
+def _ring(kept: DDEState, tape: int) -> np.ndarray:
     room, width = kept.room[tape], kept.width[tape]
     return kept.values[kept.offset[tape] :][: room * width].reshape(room, width)
 
 
-def _pieces(path: Path, tape: int) -> Any:
+def _pieces(path: Path, tape: int) -> np.ndarray:
     kept = path.dde
     pieces = _ring(kept, tape)[np.arange(kept.first[tape], kept.end[tape]) % kept.room[tape]]
-    pieces[:, BEGINS] = np.minimum(pieces[:, BEGINS], path.t)  # a tick may be a rounding error ahead
+    pieces[:, BEGINS] = np.minimum(pieces[:, BEGINS], path.t)  # rounding may put a timer's tick just after t
     return pieces
 
 
 def _columns(program: Program) -> dict[tuple[str, int], int]:
-    """Those of the steps' tape, by variable and element."""
+    """The column of each lagged variable and element in the history of ODE steps."""
     assert program.tapes is not None
     owners = program.constants.owners(program.equations.anchor[program.tapes.equation])
     return {

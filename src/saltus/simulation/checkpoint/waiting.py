@@ -1,5 +1,6 @@
-"""The part of a path's meaning that waits: conditions that may turn true, and the agenda. Each is a table."""
+"""Storing what a path waits for, as two tables: the state of each event, and the event queue."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,20 +16,20 @@ from saltus.simulation.parts.events import grow_queue
 from saltus.simulation.plan import Plan
 
 Columns = dict[str, Any]
-NO_ONE = -1  # the rule of saltus's own bookkeeping, and the source of a value that is no part of the meaning
+INTERNAL = -1  # marks a rule or a carried value that is saltus's own bookkeeping, and is not stored
 
 
-def _named(plan: Plan, actions: Any) -> Columns:
+def _named(plan: Plan, actions: np.ndarray) -> Columns:
     """Each action's rule and element, and whether it is the half that comes after a delay."""
     program, own = plan.program, len(plan.model.rules)
     callbacks = len(program.request.callbacks)
     hidden = len(program.rules) - own - callbacks
-    numbers = np.array([*range(own), *[NO_ONE] * hidden, *range(own, own + callbacks), NO_ONE])
+    numbers = np.array([*range(own), *[INTERNAL] * hidden, *range(own, own + callbacks), INTERNAL])
     delayed = (actions >= program.channels.size) & (program.actions.flags[actions] & tables.TRIGGERS == 0)
     return {"rule": numbers[program.rule[actions]], "element": program.element[actions], "delayed": delayed}
 
 
-def _rows(table: Columns, wanted: Columns) -> Any:
+def _rows(table: Columns, wanted: Columns) -> np.ndarray:
     """Where each wanted row is in a table of distinct rows. Only the table's columns are compared."""
     have, want = (pd.MultiIndex.from_arrays([columns[name] for name in table]) for columns in (table, wanted))
     if ((rows := have.get_indexer(want)) < 0).any():
@@ -36,7 +37,7 @@ def _rows(table: Columns, wanted: Columns) -> Any:
     return rows
 
 
-def _actions(plan: Plan, wanted: Columns) -> Any:
+def _actions(plan: Plan, wanted: Columns) -> np.ndarray:
     if not len(wanted["rule"]):
         return np.empty(0, int)
     named = _named(plan, np.arange(plan.program.actions.size))
@@ -44,43 +45,43 @@ def _actions(plan: Plan, wanted: Columns) -> Any:
     return kept[_rows({name: column[kept] for name, column in named.items()}, wanted)]
 
 
-def _watchers(plan: Plan) -> tuple[Any, Any]:
-    """The TRIGGER cells, and their actions."""
+def _conditions(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that hold events' conditions, and the action that each triggers."""
     cells = np.flatnonzero(plan.program.cells.family == Family.TRIGGER)
     return cells, plan.program.cells.serves[cells]
 
 
 def events(plan: Plan, path: Path) -> Columns:
     """For each element of an event: whether its condition is true, and whether it has had its one run."""
-    actions, (cells, watchers) = plan.program.actions, _watchers(plan)
+    actions, (cells, served) = plan.program.actions, _conditions(plan)
     triggers = np.flatnonzero(actions.flags & tables.TRIGGERS)
     table = _named(plan, triggers)
-    table["true"] = np.isin(triggers, watchers[path.x[cells] != 0])
+    table["true"] = np.isin(triggers, served[path.x[cells] != 0])
     table["spent"] = path.events.epochs[actions.later[triggers] - path.channels.size] == SPENT_EPOCH
-    return {name: column[table["rule"] != NO_ONE] for name, column in table.items()}
+    return {name: column[table["rule"] != INTERNAL] for name, column in table.items()}
 
 
 def set_events(plan: Plan, path: Path, table: Columns) -> None:
-    triggers, (cells, watchers) = _actions(plan, table), _watchers(plan)
-    path.x[cells] = np.isin(watchers, triggers[table["true"]])
+    triggers, (cells, served) = _actions(plan, table), _conditions(plan)
+    path.x[cells] = np.isin(served, triggers[table["true"]])
     path.events.epochs[:] = 0
     path.events.epochs[plan.program.actions.later[triggers[table["spent"]]] - path.channels.size] = (
         SPENT_EPOCH
     )
 
 
-def agenda(plan: Plan, path: Path) -> Columns:
-    """What is due, in order: a clock's next tick, an arrival or an effect, with what it carries."""
+def queue(plan: Plan, path: Path) -> Columns:
+    """The queued timer ticks, delayed jumps and event effects, in order, with the values that they carry."""
     held, heap, flags = path.events, path.events.heap, plan.program.actions.flags
     entries = heap.items[heap.keys < np.inf]
     actions = held.action[entries]
     stale = held.epoch[entries] != held.epochs[np.maximum(actions - path.channels.size, 0)]
     entries = entries[
-        ~(stale & (flags[actions] & tables.FLEETING > 0)) & (_named(plan, actions)["rule"] != NO_ONE)
+        ~(stale & (flags[actions] & tables.FLEETING > 0)) & (_named(plan, actions)["rule"] != INTERNAL)
     ]
     entries = entries[np.lexsort([heap.rank[entries], heap.tie[entries], heap.keys[heap.place[entries]]])]
     carried, sources, places = _carried(plan, held.action[entries])
-    kept = carried["source"] != NO_ONE
+    kept = carried["source"] != INTERNAL
     carried["value"] = held.payload[entries[carried["row"]].astype(int) * held.width + places]
     return _named(plan, held.action[entries]) | {
         "time": heap.keys[heap.place[entries]],
@@ -90,7 +91,7 @@ def agenda(plan: Plan, path: Path) -> Columns:
     }
 
 
-def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
+def set_queue(plan: Plan, path: Path, table: Columns) -> None:
     held, program, actions = path.events, plan.program.actions, _actions(plan, table)
     count, times = len(actions), table["time"]
     while held.heap.size < count + held.reserve:
@@ -99,7 +100,7 @@ def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
     held.issued, held.unused, held.epoch[:], held.timer[:] = count, heap.size - count, 0, NO_TIMER
     held.free[: held.unused], held.action[:count] = np.arange(count, heap.size), actions
     heap.tie[:count], heap.rank[:count] = -table["priority"], actions << 32 | np.arange(count)
-    heap.items[:count] = order = np.lexsort([heap.rank[:count], heap.tie[:count], times])  # sorted is a heap
+    heap.items[:count] = order = np.lexsort([heap.rank[:count], heap.tie[:count], times])  # sorted, so a heap
     heap.keys[:count], heap.place[order] = times[order], np.arange(count)
     path.due = heap.keys[0]
     timers = {action: timer for timer, action in enumerate(program.timed.tolist())}
@@ -111,7 +112,7 @@ def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
             listed = program.times[program.first_time[timer] : program.first_time[timer + 1]]
             held.ticks[timer] = listed.searchsorted(times[entry]) + 1  # equal times tick together
     carried, _, places = _carried(plan, actions, table["sources"])
-    values, kept = times[carried["row"]], carried["source"] != NO_ONE
+    values, kept = times[carried["row"]], carried["source"] != INTERNAL
     if kept.any():
         stored = {name: table["carried"][name] for name in carried}
         rows = _rows(stored, {name: column[kept] for name, column in carried.items()})
@@ -119,7 +120,9 @@ def set_agenda(plan: Plan, path: Path, table: Columns) -> None:
     held.payload[carried["row"] * held.width + places] = values
 
 
-def _carried(plan: Plan, actions: Any, known: Any = ()) -> tuple[Columns, list[Any], Any]:
+def _carried(
+    plan: Plan, actions: np.ndarray, known: Iterable[object] = ()
+) -> tuple[Columns, list[object], np.ndarray]:
     """What each carried value is for: an element of a symbol to assign, or of a draw that was made.
 
     Returns a table of those, the symbols and draws that it numbers (the `known` ones first), and each value's
@@ -128,16 +131,16 @@ def _carried(plan: Plan, actions: Any, known: Any = ()) -> tuple[Columns, list[A
     program, sources = plan.program, {source: number for number, source in enumerate(known)}
     rows, slots = program.actions.carried.pairs(actions)
     places = np.arange(len(rows)) - rows.searchsorted(rows)
-    source, element = np.full((2, len(rows)), NO_ONE)
+    source, element = np.full((2, len(rows)), INTERNAL)
     captured = program.actions.flags[actions[rows]] & tables.CAPTURED > 0
     targets = program.actions.targets
     slots[captured] = targets.items[targets.start[actions[rows[captured]]] + places[captured]]
-    for symbol, own, positions in program.constants.owners(np.where(captured, slots, NO_ONE)):
-        if symbol.name:  # any other is the time of the assignment
+    for symbol, own, positions in program.constants.owners(np.where(captured, slots, INTERNAL)):
+        if symbol.name:  # a nameless symbol holds the time of the assignment
             source[own], element[own] = sources.setdefault(symbol, len(sources)), positions
     families = program.cells.family[slots]
     for family in np.unique(families[~captured]):
         own = np.flatnonzero(~captured & (families == family))
         source[own] = sources.setdefault(program.families[family], len(sources))
-        element[own] = np.arange(len(own)) - rows[own].searchsorted(rows[own])  # among those that it carries
+        element[own] = np.arange(len(own)) - rows[own].searchsorted(rows[own])  # within its own action
     return {"row": rows, "source": source, "element": element}, list(sources), places
