@@ -11,6 +11,7 @@ from benchmarks import page
 
 SECTIONS = (
     "networks",
+    "ordinary",
     "arrays",
     "varying",
     "hybrid",
