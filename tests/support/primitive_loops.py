@@ -1,65 +1,50 @@
-"""Loops that apply one primitive to rows of arguments, generated from the table as leaves are."""
+"""Loops that apply one primitive to rows of arguments, traced as leaves are."""
+
+from functools import cache
 
 import numpy as np
 
+from saltus.codegen.tracer import compiled, count, inlined
 from saltus.expr.primitives import PRIMITIVES
-from saltus.jit import cache
-from saltus.jit.native import bind
+from saltus.jit.structs import Reals
+from saltus.numerics.arithmetic import floats, intervals
 
 SIZES = [0.0, 5e-324, 1e-300, 0.1, 0.5, 1.0, np.pi / 2, 2.0, 3.0, 171.7, 710.0, 2.0**53, 1.7e308, np.inf]
 SPECIAL = [-size for size in reversed(SIZES)] + SIZES
 
-SOURCE = """
-from saltus.numerics.arithmetic import intervals
-from saltus.numerics.arithmetic import maths as m
-from saltus.jit.structs import Reals
 
-def values(x: Reals, out: Reals, rows: int) -> None:
-    for row in range(rows):
-        {names}, = {numbers},
-        out[row] = {code}
+@cache
+def _loop(name, width, is_compiled):
+    n = PRIMITIVES[name].arity
 
-def enclosures(x: Reals, out: Reals, rows: int) -> None:
-    for row in range(rows):
-        out[2 * row], out[2 * row + 1] = intervals.{name}({pairs})
-"""
+    def values(x: Reals, out: Reals, rows: int) -> None:
+        for row in count(0, rows):
+            out[row] = inlined(getattr(floats, name), *(x[n * row + i] for i in range(n)))
 
+    def enclosures(x: Reals, out: Reals, rows: int) -> None:
+        for row in count(0, rows):
+            pairs = ((x[2 * (n * row + i)], x[2 * (n * row + i) + 1]) for i in range(n))
+            out[2 * row], out[2 * row + 1] = inlined(getattr(intervals, name), *pairs)
 
-def _loops(name):
-    primitive = PRIMITIVES[name]
-    n = primitive.arity
-    names = [f"v{i}" for i in range(n)]
-    return cache.module(
-        SOURCE.format(
-            name=name,
-            names=", ".join(names),
-            code=primitive.code.format(*names),
-            numbers=", ".join(f"x[{n} * row + {i}]" for i in range(n)),
-            pairs=", ".join(
-                f"(x[{2 * n} * row + {2 * i}], x[{2 * n} * row + {2 * i + 1}])" for i in range(n)
-            ),
-        )
-    )
+    loop = values if width == 1 else enclosures
+    return compiled(loop) if is_compiled else loop
 
 
-def _apply(loop, rows, width, compiled):
+def _apply(name, rows, width, is_compiled):
     flat, out = np.array(rows, float).ravel(), np.empty(len(rows) * width)
-    with np.errstate(all="ignore"):
-        if compiled:
-            bind(loop)(flat, out, len(rows))
-        else:  # on Python's floats, which raise more readily than NumPy's
-            loop(flat.tolist(), out, len(rows))
+    with np.errstate(all="ignore"):  # uncompiled, on Python's floats, which raise more readily than NumPy's
+        _loop(name, width, is_compiled)(flat if is_compiled else flat.tolist(), out, len(rows))
     return out
 
 
 def values(name, rows, compiled=True):
-    """The primitive's `code` for each row of numbers."""
-    return _apply(_loops(name).values, rows, 1, compiled)
+    """The primitive's value for each row of numbers."""
+    return _apply(name, rows, 1, compiled)
 
 
 def enclosures(name, rows, compiled=True):
     """The primitive's enclosure for each row of intervals."""
-    return _apply(_loops(name).enclosures, rows, 2, compiled).reshape(-1, 2)
+    return _apply(name, rows, 2, compiled).reshape(-1, 2)
 
 
 def rank(x):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.source import enclosure_leaf, value_leaf
+from saltus.codegen.leaves import enclosure_leaf, value_leaf
 from saltus.errors import ModelError
 from saltus.expr.graph import Call
 from saltus.jit import jitted
@@ -33,8 +33,7 @@ _LEAF = ctypes.CFUNCTYPE(
 def leaves(program: Program) -> list[Any]:
     """The leaf of each family."""
     formulas = {family: kind for family, kind in enumerate(program.families) if not isinstance(kind, Call)}
-    for_equations = program.equations.size + program.diffusions.size > 0
-    value = value_leaf(formulas, for_equations) if formulas else None
+    value = value_leaf(formulas) if formulas else None
     return [
         value if family in formulas else _call(program, family) for family in range(len(program.families))
     ]

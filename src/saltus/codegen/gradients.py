@@ -1,29 +1,41 @@
 """The derivatives of a formula by its inputs, and an estimate of its rounding error."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from saltus.codegen.source import READ, leaf
+from saltus.codegen.leaves import Generated, computed, row
+from saltus.codegen.tracer import cases, compiled
 from saltus.expr.derivative import partials
 from saltus.expr.graph import Expr
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.transforms import ONE, ZERO
-from saltus.jit.structs import Flags
+from saltus.jit.structs import Flags, Indices, Reals
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL
 from saltus.kernels.ode.rounding import OWN
-from saltus.lowering.graph.formulas import Dialect, Formula, Step, Template, added, standing_for, written
+from saltus.lowering.graph.formulas import Step, Template, added, standing_for, written
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.program import Program
 
-GRADIENT = Dialect(
-    "(family: int, x: Reals, inputs: Indices, at: int, out: Reals) -> None",
-    READ,
-    "out[at + {place}] = {value}",
-    "return",
-)
+
+class Gradient(NamedTuple):
+    shape: Template
+    results: dict[int, int]  # the step that goes to each place
+
+
+def gradient_leaf(gradients: Mapping[int, Gradient]) -> Generated:
+    """Writes the derivatives of a cell of any of these families, in the places of its inputs."""
+
+    def leaf(family: int, x: Reals, inputs: Indices, at: int, out: Reals) -> None:
+        for key in cases(family, gradients):
+            shape, results = gradients[key]
+            values = computed(shape, row(inputs, at), x.__getitem__, x)
+            for place, step in results.items():
+                out[at + place] = values[step]
+
+    return compiled(leaf)
 
 
 def rounding_leaf(program: Program) -> tuple[Flags, Any]:
@@ -38,7 +50,7 @@ def rounding_leaf(program: Program) -> tuple[Flags, Any]:
             wanted = np.flatnonzero(moves[cells.inputs.pairs(own)[1]].reshape(len(own), -1).any(axis=0))
             formulas[family] = gradient(shape, wanted.tolist(), rounding=True)
     known = np.isin(np.arange(len(program.families)), list(formulas)).astype(np.uint8)
-    return known, leaf(formulas, GRADIENT, "seldom") if formulas else None
+    return known, gradient_leaf(formulas) if formulas else None
 
 
 def _partials(shape: Template, step: int) -> list[tuple[int, Expr]]:
@@ -58,7 +70,7 @@ def smooth_inputs(shape: Template) -> list[set[int]]:
     return found
 
 
-def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -> Formula:
+def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -> Gradient:
     """A formula's derivatives by these inputs, by reverse accumulation.
 
     With `rounding`, it also gives the scale of its rounding error: the sum, over the steps that vary, of
@@ -95,4 +107,4 @@ def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -
                     )
     if rounding:
         results[OWN] = added(sizes, emit)
-    return Formula(tuple(steps), results)
+    return Gradient(tuple(steps), results)

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from saltus.codegen.elimination import pattern
-from saltus.codegen.gradients import GRADIENT, gradient, smooth_inputs
-from saltus.codegen.source import Generated, leaf
+from saltus.codegen.gradients import gradient, gradient_leaf, smooth_inputs
+from saltus.codegen.leaves import Generated
 from saltus.errors import ModelError
 from saltus.expr.graph import Call
 from saltus.kernels.ode.jacobian import FIRST_PARTIAL, MINUS, PLUS, Jacobian
@@ -61,7 +61,7 @@ def jacobian(program: Program) -> tuple[Jacobian, Generated | None]:
     varied = tables.Lists.grouping(*_formula_inputs(program, reader, at), len(program.families))
     wanted = {family: varied.row(family).tolist() for family in np.flatnonzero(varied.lengths()).tolist()}
     formulas = {family: gradient(program.families[family], inputs) for family, inputs in wanted.items()}
-    return table, leaf(formulas, GRADIENT) if formulas else None
+    return table, gradient_leaf(formulas) if formulas else None
 
 
 def _formula_inputs(program: Program, reader: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

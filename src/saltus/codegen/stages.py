@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.source import Generated, octet_leaf
+from saltus.codegen.leaves import Generated, octet_leaf
 from saltus.kernels.ode.stages import Stages
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.tables import TIME
@@ -12,7 +12,6 @@ from saltus.lowering.program import Program
 from saltus.numerics.arithmetic.simd import WIDTH
 
 RATIONAL = {"input", "add", "subtract", "multiply", "divide", "negative", "square", "saturate"}
-MAX_STEPS = 600  # with more steps in all families, compiling them again for octets would not pay
 
 
 def _families(program: Program) -> dict[int, Any] | None:
@@ -22,7 +21,7 @@ def _families(program: Program) -> dict[int, Any] | None:
     if not all(type(shape) is tuple for shape in shapes.values()):
         return None
     ops = [step.op for shape in shapes.values() for step in shape]  # type: ignore[union-attr]
-    return shapes if len(ops) <= MAX_STEPS and RATIONAL.issuperset(ops) else None
+    return shapes if RATIONAL.issuperset(ops) else None
 
 
 def stages(program: Program) -> Stages:

@@ -8,21 +8,25 @@ so the table of derivatives serves every primitive, and the derivatives become s
 The inner sums read only earlier terms, so they all share one loop.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+import operator
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, NamedTuple
 
-from saltus.codegen.source import compiled
+from saltus.codegen.leaves import Generated, computed
+from saltus.codegen.tracer import Local, compiled, count
 from saltus.expr.derivative import partials
 from saltus.expr.switches import STEPWISE
+from saltus.jit.structs import Indices, Reals
 from saltus.kernels.ode.taylor import ROW
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.tables import ONE, TIME
-from saltus.lowering.graph.formulas import READS, Step, added, standing_for, statements, written
+from saltus.lowering.graph.formulas import READS, Step, added, standing_for, written
 from saltus.lowering.program import Program
+from saltus.numerics.arithmetic import maths as m
 
 MAX_STEPS = 200  # with more, the leaf would take over a second to compile
+SIGNS = {"add": (1, 1), "subtract": (1, -1), "negative": (-1,)}
 KINKED = STEPWISE | {"absolute", "minimum", "maximum", "interp_linear"}
 
 
@@ -30,32 +34,27 @@ class Unsuitable(Exception):
     """Why the equations have no such leaf."""
 
 
-@dataclass
+class Recurrence(NamedTuple):
+    """How a step's term follows from earlier ones."""
+
+    op: str
+    args: tuple[int, ...]
+    partials: list[tuple[int, int]]  # the varying arguments, each with the step that is the derivative by it
+    products: list[tuple[int, int]]  # the inner sum multiplies term j of one step by term k - j of another
+    weighted: bool = False  # and by j / k
+
+
 class Series:
-    body: list[str]
-    rows: int
-
-    @cached_property
-    def leaf(self) -> Any:
-        return compiled("(x: Reals, inputs: Indices, w: Reals, length: float, order: int) -> None", self.body)
-
-
-def series(program: Program) -> Series:
-    if program.tapes and program.tapes.columns:
-        raise Unsuitable("a lag reads their past")
-    formula = _Formula(program)
-    return Series(list(formula.body()), len(formula.rows))
-
-
-class _Formula:
-    """In the source, step i has the value v{i}, the term d{i} and the inner sum s{i}.
+    """The equations as one formula, and the recurrences of its steps.
 
     Attributes:
         varying: the steps that change during a step of the equations.
-        rows: where in `w` the terms of a step are kept, for those that inner sums read.
+        rows: where the terms of a step are kept, for those that inner sums read.
     """
 
     def __init__(self, program: Program) -> None:
+        if program.tapes and program.tapes.columns:
+            raise Unsuitable("a lag reads their past")
         self.steps: dict[Step, int] = {}
         self.varying: set[int] = set()
         self.cells: dict[int, int] = {}
@@ -68,6 +67,7 @@ class _Formula:
         for cell in equations.plan.items:
             self.cells[cell] = self._cell(program, cell)
         self.slopes = [self._slot(slot) for slot in equations.derivative]
+        self.recurrences = self._recurrences()
 
     def _add(self, op: str, *args: Any) -> int:
         step = self.steps.setdefault(Step(op, args), len(self.steps))
@@ -98,7 +98,7 @@ class _Formula:
         steps: list[int] = []
         for op, args in shape:
             if op == "table":
-                steps.append(self._add(op, cells.inputs.start[cell] + args[0]))
+                steps.append(self._add(op, inputs[args[0]]))
             else:
                 steps.append(
                     self._slot(inputs[args[0]]) if op == "input" else self._add(op, *(steps[a] for a in args))
@@ -113,32 +113,19 @@ class _Formula:
             found[0] = named[1] * y / named[0]
         return [(a, written(by, self._add)) for a, by in zip(args, found, strict=True) if a in self.varying]
 
-    def _term(self, step: int, index: str) -> str:
-        return f"w[{self.rows.setdefault(step, len(self.rows)) * ROW} + {index}]"
-
-    def _recurrence(self, step: int, op: str, args: tuple[int, ...]) -> tuple[str, list[str]]:
-        """Source for a step's term k, and for the pairs of factors in its inner sum."""
-        d = [f"d{arg}" if arg in self.varying else "0.0" for arg in args]
-        if op == "input":
-            return "length * (k == 1)" if step == self.time else f"f{step} * (length * share)", []
-        if op == "where":  # the branch that is not taken may have no series
-            return f"m.where(v{args[0]}, {d[1]}, {d[2]})", []
-        if op in ("add", "subtract", "negative"):
-            signs = {"add": "++", "subtract": "+-", "negative": "-"}[op]
-            return " ".join(s + a for s, a in zip(signs, d, strict=True) if a != "0.0").lstrip("+"), []
+    def _recurrence(self, step: int, op: str, args: tuple[int, ...]) -> Recurrence:
+        if op in ("input", "where", *SIGNS):
+            return Recurrence(op, args, [], [])
         by = self._partials(step, op, args)
-        linear = " + ".join(f"v{partial} * d{arg}" for arg, partial in by)
         if op in ("multiply", "square") and self.varying.issuperset(args):
-            return f"{linear} + s{step}", [f"{self._term(args[0], 'j')}, {self._term(args[-1], 'k - j')}"]
+            return Recurrence(op, args, by, [(args[0], args[-1])])
         if op == "divide" and args[1] in self.varying:
-            inner = [f"{self._term(args[1], 'j')}, {self._term(step, 'k - j')}"]
-            return f"{linear} - s{step} * (1.0 / v{args[1]})", inner
-        inner = [f"j * {self._term(a, 'j')}, {self._term(g, 'k - j')}" for a, g in by if g in self.varying]
-        return f"{linear} + s{step} * share" if inner else linear, inner
+            return Recurrence(op, args, by, [(args[1], step)])
+        return Recurrence(op, args, by, [pair for pair in by if pair[1] in self.varying], weighted=True)
 
-    def _recurrences(self) -> dict[int, tuple[str, list[str]]]:
+    def _recurrences(self) -> dict[int, Recurrence]:
         """The recurrences of the slopes, and of every step that those need. Others need only a value."""
-        found: dict[int, tuple[str, list[str]]] = {}
+        found: dict[int, Recurrence] = {}
         wanted = set(self.slopes)
         while missing := sorted((wanted | self.rows.keys()) & self.varying - found.keys()):
             steps = list(self.steps)
@@ -146,22 +133,59 @@ class _Formula:
                 op, args = steps[step]
                 self.function = self.origins.get(step, op)
                 found[step] = self._recurrence(step, op, args)
+                for factor in chain(*found[step].products):
+                    self.rows.setdefault(factor, len(self.rows))
                 wanted.update(args if op != "input" else ())
         return dict(sorted(found.items()))
 
-    def body(self) -> Iterator[str]:
-        found = self._recurrences()
-        sums = [(step, factors) for step, (_, inner) in found.items() for factors in inner]
-        slopes = list(zip(self.variables, self.slopes, strict=True))
-        yield "at = 0"
-        yield from statements(tuple(self.steps), "x[{}]".format)
-        yield from (f"f{variable} = v{slope}" for variable, slope in slopes)
-        yield "for k in range(1, order + 1):"
-        yield "    share = 1.0 / k"
-        if sums:
-            yield f"    {''.join(f's{step} = ' for step in dict(sums))}0.0"
-            yield "    for j in range(1, k):"
-            yield from (f"        s{step} = m.fma({factors}, s{step})" for step, factors in sums)
-        yield from (f"    d{step} = {term}" for step, (term, _) in found.items())
-        yield from (f"    {self._term(step, 'k')} = d{step}" for step in self.rows)
-        yield from (f"    f{v} = {f'd{slope}' if slope in found else 0.0}" for v, slope in slopes)
+    @cached_property
+    def leaf(self) -> Generated:
+        shape = tuple(self.steps)
+        slopes = dict(zip(self.variables, self.slopes, strict=True))
+
+        def leaf(x: Reals, inputs: Indices, terms: Reals, length: float, order: int) -> None:
+            values = computed(shape, int, x.__getitem__, x)
+            rises = {variable: Local(values[slope]) for variable, slope in slopes.items()}
+            for k in count(1, order + 1):
+                share, sums = 1.0 / k, self._inner_sums(terms, k)
+                new = {variable: rise.value * (length * share) for variable, rise in rises.items()}
+                new[self.time] = length * (k == 1)
+                for step, recurrence in self.recurrences.items():
+                    if step not in new:
+                        new[step] = _term(recurrence, values, new, sums.get(step), share)
+                for step, row in self.rows.items():
+                    terms[row * ROW + k] = new[step]
+                for variable, slope in slopes.items():
+                    rises[variable].value = new.get(slope, 0.0)
+
+        return compiled(leaf)
+
+    def _inner_sums(self, terms: Reals, k: int) -> dict[int, float]:
+        sums = {step: Local(0.0) for step, recurrence in self.recurrences.items() if recurrence.products}
+        for j in count(1, k):
+            for step, total in sums.items():
+                for a, b in self.recurrences[step].products:
+                    first, second = terms[self.rows[a] * ROW + j], terms[self.rows[b] * ROW + (k - j)]
+                    weighted = j * first if self.recurrences[step].weighted else first
+                    total.value = m.fma(weighted, second, total.value)
+        return {step: total.value for step, total in sums.items()}
+
+
+def _term(
+    recurrence: Recurrence, values: list[float], new: dict[int, float], inner: Any, share: float
+) -> float:
+    """Term k of a step, given the `new` terms k of the varying steps before it, its inner sum, and 1 / k."""
+    op, args, partials, products, weighted = recurrence
+    if op == "where":  # the branch that is not taken may have no series
+        return m.where(values[args[0]], new.get(args[1], 0.0), new.get(args[2], 0.0))
+    if op in SIGNS:
+        signed = (
+            new[a] if sign > 0 else -new[a] for sign, a in zip(SIGNS[op], args, strict=True) if a in new
+        )
+        return reduce(operator.add, signed)
+    linear = reduce(operator.add, (values[partial] * new[arg] for arg, partial in partials))
+    if not products:
+        return linear
+    if weighted:
+        return linear + inner * share
+    return linear - inner * (1.0 / values[args[1]]) if op == "divide" else linear + inner

@@ -8,15 +8,15 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.base import BaseContext
-from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, make_concrete_template
+from numba.core.typing.templates import infer_global, make_concrete_template
 from numba.extending import lower_builtin
 
 from saltus.jit.pointers import numba_type
-from saltus.jit.structs import Reals
 
 Emit = Callable[..., ir.Value]  # given a builder and the arguments, it builds the result
 _DOUBLE = ir.DoubleType()
+
+C_SYMBOLS: dict[str, str] = {}  # the name under which compiled code finds each function of the C library
 
 
 def compiled_as(emit: Emit, *hints: object) -> Callable[[Any], Any]:
@@ -49,8 +49,9 @@ def calling(symbol: str) -> Emit:
 def calling_c(name: str, function: Any) -> Emit:
     """A call of a pure C function, which ctypes has loaded."""
     # Under its own name, LLVM would find the copy that Numba was linked to, which is behind a slow wrapper.
-    binding.add_symbol(f"saltus_{name}", ctypes.cast(function, ctypes.c_void_p).value)
-    return calling(f"saltus_{name}")
+    symbol = C_SYMBOLS[name] = f"saltus_{name}"
+    binding.add_symbol(symbol, ctypes.cast(function, ctypes.c_void_p).value)
+    return calling(symbol)
 
 
 quotient = ir.IRBuilder.fdiv
@@ -67,22 +68,3 @@ def previous_float(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     further = builder.add(builder.or_(bits, whole(-(2**63))), whole(1))
     moved = builder.bitcast(builder.select(positive, builder.sub(bits, whole(1)), further), _DOUBLE)
     return builder.select(builder.fcmp_ordered(">", x, _DOUBLE(-math.inf)), moved, x)
-
-
-def registers(count: int) -> list[float]:
-    """Room for a constant number of floats. In compiled code it is on the stack."""
-    return [0.0] * count
-
-
-@infer_global(registers)
-class _Registers(AbstractTemplate):
-    prefer_literal = True  # a GPU must know the size of its stack
-
-    def generic(self, args: tuple[types.Type, ...], options: object) -> Signature:
-        return numba_type(Reals)(*args)
-
-
-@lower_builtin(registers, types.IntegerLiteral)
-def _on_the_stack(context: BaseContext, builder: ir.IRBuilder, signature: Signature, _: object) -> ir.Value:
-    room = cgutils.alloca_once(builder, _DOUBLE, signature.args[0].literal_value)
-    return builder.bitcast(room, cgutils.voidptr_t)

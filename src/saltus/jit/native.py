@@ -82,12 +82,18 @@ class Native:
         self.compiled._cache = _Cache(function)
         self.compiled.compile()
         self.address = self.compiled.address
-        ctypes_of: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64, type(None): None}
-        c_types = (ctypes_of.get(hint, ctypes.c_void_p) for hint in (result, *hints.values()))
-        self._call = ctypes.CFUNCTYPE(*c_types)(self.address)
+        self._call = c_function(self.address, get_type_hints(function))
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._call(*map(_c_value, arguments))
+        return self._call(*arguments)
+
+
+def c_function(address: int, hints: dict[str, Any]) -> Callable[..., Any]:
+    """The machine code at an address, as a Python function with these annotations."""
+    ctypes_of: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64, type(None): None}
+    *parameters, result = (ctypes_of.get(hint, ctypes.c_void_p) for hint in hints.values())
+    call = ctypes.CFUNCTYPE(result, *parameters)(address)
+    return lambda *arguments: call(*map(_c_value, arguments))
 
 
 def _c_value(argument: Any) -> Any:
@@ -110,9 +116,13 @@ def uncompiled() -> Iterator[None]:
         _uncompiled.reset(token)
 
 
+def is_compiling() -> bool:
+    return not (numba.config.DISABLE_JIT or _uncompiled.get())
+
+
 def bind(function: Function) -> Function:
     """An entry point, ready to call or to store in a Struct. With `NUMBA_DISABLE_JIT=1` it stays Python."""
-    if numba.config.DISABLE_JIT or _uncompiled.get():
+    if not is_compiling():
         return function
     with _lock:
         return _native(function)  # type: ignore[return-value]

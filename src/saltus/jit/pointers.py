@@ -59,6 +59,8 @@ def numba_type(hint: Any) -> types.Type:
         return types.voidptr
     if hint in (None, type(None)):
         return types.void
+    if get_origin(hint) is tuple:
+        return types.Tuple(tuple(map(numba_type, get_args(hint))))
     if get_origin(hint) is list:
         return ArrayType(numba_type(*get_args(hint)))
     if get_origin(hint) is Callable:
@@ -68,11 +70,16 @@ def numba_type(hint: Any) -> types.Type:
 
 
 @cache
-def field_types(cls: Any) -> dict[str, types.Type]:
-    """Each field's Numba type. A field may name a Struct that its module cannot import without a cycle."""
+def field_hints(cls: Any) -> dict[str, Any]:
+    """Each field's annotation. It may name a Struct that its module cannot import without a cycle."""
     structs = {each.__name__: each for each in Struct.__subclasses__()}
     hints = get_type_hints(cls, structs | vars(sys.modules[cls.__module__]))
-    return {name: numba_type(hints[name]) for name in cls.fields}
+    return {name: hints[name] for name in cls.fields}
+
+
+@cache
+def field_types(cls: Any) -> dict[str, types.Type]:
+    return {name: numba_type(hint) for name, hint in field_hints(cls).items()}
 
 
 def tagged(builder: ir.IRBuilder, access: ir.Instruction, name: str) -> ir.Instruction:

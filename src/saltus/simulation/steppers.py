@@ -7,7 +7,7 @@ import numpy as np
 
 from saltus.codegen.gradients import rounding_leaf
 from saltus.codegen.stages import stages, stages_leaf
-from saltus.codegen.taylor import Unsuitable, series
+from saltus.codegen.taylor import Series, Unsuitable
 from saltus.errors import ModelError
 from saltus.jit.native import bind
 from saltus.kernels.ode import STEPPERS, TABLEAUS, collocation, radau, rounding, switching, taylor
@@ -44,7 +44,7 @@ def build(program: Program, name: str) -> Choice:
     if "taylor" in allowed:
         if isinstance(found := _series(program), Unsuitable):
             raise ModelError(f'stepper="taylor" cannot solve these equations, since {found}. Use "auto".')
-        state.expands, state.series = 1, taylor.Taylor(terms=np.zeros(found.rows * taylor.ROW))
+        state.expands, state.series = 1, taylor.Taylor(terms=np.zeros(len(found.rows) * taylor.ROW))
     return state
 
 
@@ -96,7 +96,7 @@ _rounding = per_program(rounding_leaf)
 @per_program
 def _series(program: Program) -> Any:
     try:
-        return series(program)
+        return Series(program)
     except Unsuitable as reason:
         return reason.with_traceback(None)
 

@@ -171,6 +171,6 @@ def test_stages_give_the_same_bits_together_as_one_by_one(monkeypatch):
         return path._state.ode.stepper.implicit.stages.together, path["x"].values.tolist()
 
     together, values = solved()
-    monkeypatch.setattr(stages, "MAX_STEPS", 0)
+    monkeypatch.setattr(stages, "RATIONAL", set())
     assert together
     assert solved() == (0, values)

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from mpmath import mp
 
+from saltus.codegen.leaves import computed
 from saltus.errors import ModelError
 from saltus.expr.graph import Call, walk
 from saltus.jit.native import uncompiled
@@ -16,10 +17,8 @@ from saltus.kernels.batch import Batch
 from saltus.kernels.ode.collocation import Collocation
 from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.constants import Constants
-from saltus.lowering.graph.formulas import statements
 from saltus.model.rules import ODE, Event, Jump
 from saltus.numerics import chebyshev
-from saltus.numerics.arithmetic import maths
 from saltus.numerics.arithmetic.multiprecision import Precise, adopt
 from saltus.simulation.plan import Plan
 
@@ -65,9 +64,7 @@ def _derive(constants: Constants, x: Any) -> None:
             if block.kind == Family.SUM:
                 x[cell] = sum(x[weight] * x[term] for weight, term in inputs.reshape(-1, 2))
             elif not isinstance(block.kind, Call):
-                scope = {"x": x, "inputs": inputs, "at": 0, "m": maths}
-                exec("\n".join(statements(block.kind, "x[inputs[{}]]".format)), scope)
-                x[cell] = scope[f"v{len(block.kind) - 1}"]
+                x[cell] = computed(block.kind, inputs.__getitem__, x.__getitem__, x)[-1]
 
 
 def _basis(size: int) -> chebyshev.Basis:

@@ -29,21 +29,6 @@ COPY: Template = (Step("input", (0,)),)
 READS = ("input", "table")
 
 
-class Formula(NamedTuple):
-    shape: Template
-    results: dict[int, int]  # the step that goes to each place
-
-
-class Dialect(NamedTuple):
-    """The source of one kind of leaf."""
-
-    signature: str
-    read: str  # gives input {0}
-    result: str  # disposes of a {value}, which is for a {place}
-    otherwise: str  # is for a family that the leaf does not have, or when `result` has not returned
-    arithmetic: str = ""
-
-
 def is_formula(expr: Expr) -> bool:
     return expr.op.startswith("interp") or (expr.op in PRIMITIVES and len(expr.args) <= LONG_SUM)
 

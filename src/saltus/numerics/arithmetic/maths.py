@@ -35,8 +35,10 @@ def _lowered(name: str, python: Callable[..., Any], emit: Emit, arity: int) -> S
 
     def function(*arguments: float) -> float:
         for number in arguments:
-            if hasattr(number, "apply"):  # a `multiprecision.Precise` number
+            if hasattr(number, "apply"):  # a `multiprecision.Precise` number, or a traced one
                 return number.apply(name, *arguments)
+        if np.ndarray in map(type, arguments):  # the vectors of a leaf that is not compiled
+            return np.vectorize(python, otypes=[float])(*arguments)
         return np.float64(python(*arguments))  # unlike a Python float, it may be divided by zero
 
     function.__name__ = function.__qualname__ = name

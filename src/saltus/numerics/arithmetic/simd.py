@@ -4,7 +4,6 @@ An octet has `+`, `-`, `*`, `/` and `abs`, element by element. Uncompiled it is 
 bits. `load` and `store` treat an array of floats as consecutive octets.
 """
 
-import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -55,21 +54,6 @@ def _halves(first: int, second: int) -> Callable[[Octet, Octet], Octet]:
 
 
 fronts, backs, back_and_front, front_and_back = _halves(0, 2), _halves(1, 3), _halves(1, 2), _halves(0, 3)
-
-
-# The rational primitives, for generated leaves.
-add, subtract, multiply = operator.add, operator.sub, operator.mul
-divide, negative = operator.truediv, operator.neg
-
-
-@inline
-def square(x: Octet) -> Octet:
-    return x * x
-
-
-@inline
-def saturate(x: Octet, half: Octet) -> Octet:
-    return x / (half + x)
 
 
 @inline

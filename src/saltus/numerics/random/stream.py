@@ -61,7 +61,7 @@ def bits(stream: Stream) -> np.uint64:
 @inline
 def uniform(stream: Stream) -> float:
     """A multiple of 2**-53 in [0, 1)."""
-    return float(bits(stream) >> SPARE_BITS) * RESOLUTION
+    return (bits(stream) >> SPARE_BITS) * RESOLUTION
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.source import ball_leaf
+from saltus.codegen.leaves import ball_leaf
 from saltus.jit.native import bind
 from saltus.kernels.bounds.interpolation_error import NODES
 from saltus.kernels.bounds.margins import SAMPLES, tighten

@@ -1,0 +1,66 @@
+"""Turns a Python function into machine code in milliseconds, by running it once on symbolic values.
+
+`compiled(function)` gives an entry point like `native.bind`'s, from the same annotations. Each operation on
+an argument appends an instruction of LLVM IR. All else, such as a loop over a model's channels, runs while
+the function is traced and leaves no code. With `NUMBA_DISABLE_JIT=1` or under mpmath the function simply
+runs, so everything here also works on ordinary numbers.
+
+    def leaf(path: Path, x: Reals, n: int) -> float:
+        total = Local(0.0)
+        with block() as leave:
+            for i in count(0, n):
+                leave(x[i] < 0.0)
+                for _ in when(x[i] > path.t):
+                    path.n_jumps += 1
+                    total.value += m.exp(x[i])
+        return total.value
+
+| For | Write |
+|---|---|
+| arithmetic | Python's operators, `abs`, and `maths`. Truths have the bitwise ones; `^ True` negates |
+| conversions | `converted(value, float)`, or to `int` or `np.uint64`; `reinterpreted` keeps the bits |
+| a conditional expression | `select(condition, a, b)` |
+| a Struct | its attributes, at any depth. Call a function field, or an item of a list of them, as usual |
+| an array | subscripts. `constant(array)` puts a table in the code, and `scratch(size)` one on the stack |
+| a variable that is assigned in a branch or a loop | `Local(first)`, and its `value` |
+| `if`; `if` with `else` | `for _ in when(condition)`; `for taken in branch(condition)` |
+| `match` | `for key in cases(value, keys)` |
+| `for`; `while True` | `for i in count(start, stop)`; `for _ in forever()` |
+| `break`, `continue`, an early `return` | `with block() as leave`, and within it `leave(condition)` |
+| a kernel's function | `call(function, *arguments)`, which `bind`s it |
+| the same, copied in if it has no branch | `inlined(function, *arguments)`, or just call one that has none |
+| vectors | `load`, `store`, `vector`, `spread`, `any_of`, `value[i]`, and the first three rows |
+
+Python's own `break`, `continue` and `return` must not leave these loops, and a value that is computed in a
+body must not be used after it, except through a `Local`. Uncompiled, a vector is a NumPy array.
+"""
+
+from saltus.codegen.tracer.control import Local, block, branch, cases, count, forever, when
+from saltus.codegen.tracer.entry import Traced, call, compiled, inlined, traced
+from saltus.codegen.tracer.memory import constant, load, scratch, store
+from saltus.codegen.tracer.values import any_of, converted, reinterpreted, select, spread, vector
+
+__all__ = [
+    "Local",
+    "Traced",
+    "any_of",
+    "block",
+    "branch",
+    "call",
+    "cases",
+    "compiled",
+    "constant",
+    "converted",
+    "count",
+    "forever",
+    "inlined",
+    "load",
+    "reinterpreted",
+    "scratch",
+    "select",
+    "spread",
+    "store",
+    "traced",
+    "vector",
+    "when",
+]

@@ -1,0 +1,147 @@
+"""Control flow that can be traced.
+
+Each statement is an iterator. On ordinary numbers it runs its body as often as the statement would. When
+traced, it runs each body once, between the labels and branches that it appends.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from itertools import repeat
+from typing import Any
+
+from saltus.codegen.tracer.trace import current, is_tracing
+from saltus.codegen.tracer.values import Value, kind_of, type_of, typed, width_of
+
+ODDS = 1000  # of the side of a branch that is said to be likely
+
+
+class Local:
+    """A variable, with the kind and width of its first `value`. It is compiled to a register."""
+
+    def __init__(self, first: Any) -> None:
+        self._address = ""
+        if is_tracing():
+            self._shape = kind_of(first), width_of(first)
+            self._type = type_of(*self._shape)
+            self._address = f"{self._type}* {current().variable(self._type)}"
+        self.value = first
+
+    @property
+    def value(self) -> Any:
+        if not self._address:
+            return self._value
+        return Value(current().named(f"load {self._type}, {self._address}"), *self._shape)
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        if self._address:
+            current().do(f"store {typed(value, *self._shape)}, {self._address}")
+        else:
+            self._value = value
+
+
+def _bodies(labels: dict[Any, str], end: str) -> Iterator[Any]:
+    trace = current()
+    for key, label in labels.items():
+        trace.begin(label)
+        with trace.scope():
+            yield key
+        trace.do(f"br label {end}")
+    trace.begin(end)
+
+
+def _fork(condition: Value, if_true: str, if_false: str, likely: bool | None) -> None:
+    trace, weights = current(), ""
+    if likely is not None:
+        odds = (ODDS, 1) if likely else (1, ODDS)
+        weights = ", !prof " + trace.metadata('!"branch_weights"', *(f"i32 {each}" for each in odds))
+    trace.do(f"br {typed(condition, bool)}, label {if_true}, label {if_false}{weights}")
+
+
+def branch(condition: Any, likely: bool | None = None) -> Iterator[bool]:
+    """Yields whether the condition holds. `likely` is what it nearly always is, if that is known."""
+    if type(condition) is not Value:
+        yield bool(condition)
+        return
+    trace = current()
+    labels = {True: trace.name(), False: trace.name()}
+    _fork(condition, labels[True], labels[False], likely)
+    yield from _bodies(labels, trace.name())
+
+
+def when(condition: Any, likely: bool | None = None) -> Iterator[bool]:
+    """Yields once if the condition holds."""
+    return filter(None, branch(condition, likely))
+
+
+def cases(value: Any, keys: Collection[int]) -> Iterator[int]:
+    """Yields the value if it is one of the keys."""
+    if type(value) is not Value:
+        if value in keys:
+            yield int(value)
+        return
+    trace = current()
+    labels, end = {key: trace.name() for key in keys}, trace.name()
+    listed = " ".join(f"i64 {key}, label {label}" for key, label in labels.items())
+    trace.do(f"switch {typed(value, int)}, label {end} [{listed}]")
+    yield from _bodies(labels, end)
+
+
+def forever() -> Iterator[None]:
+    """Yields until a `block` around it is left."""
+    if not is_tracing():
+        yield from repeat(None)
+    trace = current()
+    trace.do(f"br label {(top := trace.name())}")
+    trace.begin(top)
+    with trace.scope():
+        yield
+    trace.do(f"br label {top}")
+    trace.begin(trace.name())
+
+
+def count(start: Any, stop: Any) -> Iterator[Any]:
+    """Like `range`, but when traced it is a loop in the code."""
+    if not is_tracing():
+        yield from range(start, stop)
+        return
+    counter = Local(start)
+    with block() as leave:
+        for _ in forever():
+            index = counter.value
+            leave(index >= stop)
+            yield index
+            counter.value = index + 1
+
+
+class _Left(Exception):
+    pass
+
+
+@contextmanager
+def block() -> Iterator[Callable[..., None]]:
+    """Gives `leave(condition=True, likely=None)`, which goes to its end if the condition holds."""
+    if is_tracing():
+        trace = current()
+        end = trace.name()
+
+        def jump(condition: Any = True, likely: bool | None = None) -> None:
+            _fork(condition, end, rest := trace.name(), likely)
+            trace.begin(rest)
+
+        with trace.scope():
+            yield jump
+        trace.do(f"br label {end}")
+        trace.begin(end)
+        return
+    token = object()
+
+    def leave(condition: Any = True, likely: bool | None = None) -> None:
+        if condition:
+            raise _Left(token)
+
+    try:
+        yield leave
+    except _Left as left:
+        if left.args[0] is not token:
+            raise

@@ -1,0 +1,84 @@
+"""LLVM IR to machine code, which is freed when its last user goes.
+
+Each function has an LLVM context and an engine of its own, because neither frees anything until it closes.
+"""
+
+import threading
+from enum import Enum
+from functools import cache
+from weakref import WeakValueDictionary
+
+from llvmlite import binding as llvm
+from numba.core.registry import cpu_target
+
+from saltus.jit import cache as disk
+
+ENTRY = "saltus_leaf"
+CALLEE = "saltus_callee_"  # followed by a number, it names one of the functions that ENTRY calls
+
+
+class Effort(Enum):
+    """How hard LLVM optimises."""
+
+    QUICK = 1  # for formulas, which leave little to improve
+    FULL = 2  # for loops: LLVM's whole pipeline, with its vectorisers
+
+
+class Code:
+    """An object file in memory. `address` is that of its ENTRY."""
+
+    def __init__(self, content: bytes, callees: tuple[int, ...]) -> None:
+        for number, address in enumerate(callees):
+            llvm.add_symbol(f"{CALLEE}{number}", address)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+        self._engine.finalize_object()
+        self.address = self._engine.get_function_address(ENTRY)
+
+
+_lock = threading.Lock()  # LLVM has one table of symbols for the process
+_loaded: WeakValueDictionary[tuple[str, tuple[int, ...]], Code] = WeakValueDictionary()
+
+
+def machine_code(text: str, callees: tuple[int, ...], effort: Effort) -> Code:
+    """The code of a module, given the addresses of its callees."""
+    name = f"leaf-{disk.digest(text.encode(), effort.name.encode())}.o"
+    with _lock:
+        if (code := _loaded.get((name, callees))) is None:
+            if (content := disk.read(name)) is None:
+                disk.write(name, content := _object_file(text, effort))
+            code = _loaded[name, callees] = Code(content, callees)
+        return code
+
+
+def _object_file(text: str, effort: Effort) -> bytes:
+    machine = _machine()
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        _optimise(module, effort)
+        return machine.emit_object(module)
+
+
+def _optimise(module: llvm.ModuleRef, effort: Effort) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.slp_vectorization = True
+    builder = llvm.create_pass_builder(_machine(), options)
+    if effort is Effort.FULL:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
+
+
+def _new_machine() -> llvm.TargetMachine:
+    """The target for which Numba compiles the kernels."""
+    options = {"opt": 3}
+    cpu_target.target_context.codegen()._customize_tm_options(options)
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**options)
+
+
+_machine = cache(_new_machine)
