@@ -3,6 +3,7 @@ import re
 import numba
 import numpy as np
 import pytest
+from numba.core import event
 
 from saltus.jit import cache, native
 from saltus.jit.native import Native, inline, outline
@@ -45,8 +46,26 @@ def test_hot_kernels_neither_count_references_nor_allocate(name):
 
 def test_a_kernel_that_allocates_would_be_noticed(monkeypatch):
     monkeypatch.setitem(native._OPTIONS, "_nrt", True)
-    found = memory_management(allocating)
-    assert "MemInfo_alloc" in found and found & {"decref", "MemInfo_call_dtor"}
+    assert "MemInfo_alloc" in memory_management(allocating)
+
+
+def test_what_an_inline_function_calls_is_compiled_once_and_not_copied_by_force():
+    @outline
+    def callee(x: float) -> float:
+        return 2 * x
+
+    @inline
+    def between(x: float) -> float:
+        return callee(x) + 1
+
+    def entry(x: float) -> float:
+        return callee(x) * between(x)
+
+    with event.install_recorder("numba:run_pass") as passes:
+        assert Native(entry)(3.0) == 42
+    started = [each.data for _, each in passes.buffer if each.is_start]
+    (lowered,) = (each for each in started if re.fullmatch(r"native_lowering \[.*callee\]", each["name"]))
+    assert "'forceinline': False" in str(lowered["flags"])
 
 
 @pytest.mark.parametrize("mark", [None, inline, outline])

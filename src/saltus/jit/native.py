@@ -24,7 +24,7 @@ from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from saltus.jit import cache as disk
-from saltus.jit.linking import LinkingCompiler
+from saltus.jit.linking import EntryCompiler, LinkingCompiler
 from saltus.jit.pointers import numba_type
 from saltus.jit.structs import Struct
 
@@ -43,7 +43,7 @@ def inline(function: Function) -> Function:
 
 
 def outline(function: Function) -> Function:
-    """Mark a function that is large or seldom called."""
+    """Mark a function that is large or seldom called. LLVM chooses whether to copy it."""
     return register_jitable(**_LINKED)(function)
 
 
@@ -78,7 +78,7 @@ class Native:
         result = hints.pop("return")
         signature = tuple(map(numba_type, hints.values())), numba_type(result)
         self.function = function
-        self.compiled = CFunc(function, signature, locals={}, options=_OPTIONS)
+        self.compiled = CFunc(function, signature, locals={}, options=_OPTIONS, pipeline_class=EntryCompiler)
         self.compiled._cache = _Cache(function)
         self.compiled.compile()
         self.address = self.compiled.address

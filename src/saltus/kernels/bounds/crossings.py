@@ -32,8 +32,13 @@ LEAST_SCALE = 1e-3  # stands in for the time so far, near the start
 LEAST_REST, MOST_REST, CHATTER = 2.0**-52, 2.0**-24, 64.0
 
 
+def open_condition(path: Path, window: int) -> float:
+    path.x[path.bounds.table.cell[window]], end = _truth(path, window)
+    return end
+
+
 @inline
-def truth(path: Path, window: int) -> tuple[float, float]:
+def _truth(path: Path, window: int) -> tuple[float, float]:
     """A condition's value now, and a time before which it does not change."""
     bounds = path.bounds
     is_watched, held = bounds.table.sense[window] != 0, path.x[bounds.table.cell[window]]

@@ -12,7 +12,7 @@ from saltus.kernels.state.tables import TIME
 SAMPLES = 4  # intervals in a window of a function that can only be sampled
 
 
-@outline
+@inline
 def reach(path: Path, window: int, start: float, width: float) -> float:
     """Where a stretch of about this width ends: at least one float on, and within the stops and the step."""
     bounds = path.bounds
@@ -26,6 +26,12 @@ def reach(path: Path, window: int, start: float, width: float) -> float:
 
 @outline
 def value_at(path: Path, window: int, time: float) -> float:
+    """`evaluate_at` as a call, for what is not done at every candidate."""
+    return evaluate_at(path, window, time)
+
+
+@inline
+def evaluate_at(path: Path, window: int, time: float) -> float:
     """If it is NaN, variables that are below zero only by their tolerance are read as zero."""
     table = path.bounds.table
     path.x[TIME], value = time, np.nan
@@ -38,7 +44,7 @@ def value_at(path: Path, window: int, time: float) -> float:
     return value
 
 
-@outline
+@inline
 def enclose(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
     """Bounds from `first` to `last`, inclusive. The window's inputs must be in `low` and `high`."""
     table = path.bounds.table
@@ -47,7 +53,7 @@ def enclose(path: Path, window: int, first: float, last: float) -> tuple[float, 
     return enclose_cells(path, window, first, last)
 
 
-@outline
+@inline
 def enclose_cells(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
     """The same by interval arithmetic alone, which leaves the bounds of each cell in `low` and `high`."""
     low = high = np.nan
@@ -100,7 +106,7 @@ def enclose_cell(path: Path, cell: int) -> None:
         low[cell], high[cell] = (least, most) if least <= most else (np.nan, np.nan)
 
 
-@inline
+@outline
 def _sample(path: Path, window: int, first: float, last: float) -> tuple[float, float]:
     """Bounds from samples closer than the user's resolution, widened by their own spread."""
     least, most = np.inf, -np.inf

@@ -10,8 +10,7 @@ pulse or crossing is too narrow to be seen. One is renewed when it ends or an in
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.bounds.crossings import truth
-from saltus.kernels.bounds.enclosure import enclose, is_noise, reach, value_at
+from saltus.kernels.bounds.enclosure import enclose, evaluate_at, is_noise, reach, value_at
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.rates import fail, unchecked_rate
 from saltus.kernels.state.codes import Fault, RateMode, WindowKind
@@ -31,7 +30,7 @@ NARROWEST = 1e-10  # relative to the time: an envelope this narrow is closing in
 
 
 def renew(path: Path, window: int) -> None:
-    """Open a window at the present time."""
+    """Open a window at the present time. Each kind has its own kernel, which only some models need."""
     bounds = path.bounds
     table = bounds.table
     if table.singular[window] and bounds.mode != (
@@ -49,30 +48,30 @@ def renew(path: Path, window: int) -> None:
     for at in range(table.inputs.start[window], table.inputs.start[window + 1]):
         slot = table.inputs.items[at]
         bounds.low[slot] = bounds.high[slot] = path.x[slot]
-    if table.kind[window] == WindowKind.ODE_STEP:
+    kind, cell = table.kind[window], table.cell[window]
+    if kind == WindowKind.ODE_STEP:
         path.ode.step(path, path.ode.stepper)
-        value, end = path.x[table.cell[window]] + 1, path.ode.end
-    elif table.kind[window] == WindowKind.INTEGRAL:
-        value, end = 0.0, path.integral.integrate(path, path.integral)
-    elif table.kind[window] == WindowKind.SDE_STEP:
+        path.x[cell], end = path.x[cell] + 1, path.ode.end
+    elif kind == WindowKind.INTEGRAL:
+        path.x[cell], end = 0.0, path.integral.integrate(path, path.integral)
+    elif kind == WindowKind.SDE_STEP:
         path.sde.step(path, path.sde)
         path.noise_steps += 1
-        value, end = path.x[table.cell[window]] + 1, path.sde.end
-    elif table.kind[window] == WindowKind.HELD:
+        path.x[cell], end = path.x[cell] + 1, path.sde.end
+    elif kind == WindowKind.HELD:
         end = path.sde.hold(path, path.sde, window)
-        value = path.x[table.cell[window]]
-    elif table.kind[window] == WindowKind.OWN_BOUND:
-        value, end = _own_bound(path, window)
+    elif kind == WindowKind.OWN_BOUND:
+        end = bounds.open_own_bound(path, window)
+    elif kind == WindowKind.CONDITION:
+        end = bounds.open_condition(path, window)
     else:
-        value, end = (
-            _envelope(path, window) if table.kind[window] == WindowKind.ENVELOPE else truth(path, window)
-        )
+        end = bounds.open_envelope(path, window)
         if table.singular[window] and not (
-            abs(value) <= MAX_BOUND and bounds.width[window] > NARROWEST * abs(path.t)
+            abs(path.x[cell]) <= MAX_BOUND and bounds.width[window] > NARROWEST * abs(path.t)
         ):
-            value, end = 0.0, path.t
+            path.x[cell], end = 0.0, path.t
             _hand_over(path)
-    path.x[table.cell[window]], bounds.opened[window] = value, path.t
+    bounds.opened[window] = path.t
     _close_at(path, window, end)
 
 
@@ -81,7 +80,7 @@ def accept(path: Path, channel: int) -> int:
     bounds, window = path.bounds, path.actions.window[channel]
     bound, choice = path.x[bounds.table.cell[window]], uniform(path.stream)
     if choice * abs(bound) >= bounds.floor[window]:
-        value = value_at(path, window, path.t)
+        value = evaluate_at(path, window, path.t)
         if not _within(path, window, channel, value, bound):
             return 0
         if choice >= value / bound:
@@ -154,8 +153,7 @@ def _is_negative(path: Path, window: int, value: float, low: float, high: float)
     return value < 0 and -low > high and not is_noise(path, window, 1.0)
 
 
-@inline
-def _envelope(path: Path, window: int) -> tuple[float, float]:
+def open_envelope(path: Path, window: int) -> float:
     """The bound has the sign of the factor, so that the aggregator sees a negative rate as one."""
     bounds, former = path.bounds, path.x[path.bounds.table.cell[window]]
     expired = bounds.heap.keys[bounds.heap.place[window]] == np.inf
@@ -189,15 +187,15 @@ def _envelope(path: Path, window: int) -> tuple[float, float]:
         width = min(width, end - path.t, LAST_TIME) / 2
     bounds.width[window] = max(width, end - path.t)
     bounds.floor[window] = floor if bounds.table.resolution[window] == np.inf else 0.0
-    bounds.strain[window] = 0.0
-    return bound, end
+    bounds.strain[window], path.x[bounds.table.cell[window]] = 0.0, bound
+    return end
 
 
-@inline
-def _own_bound(path: Path, window: int) -> tuple[float, float]:
+def open_own_bound(path: Path, window: int) -> float:
     x, bounds, table = path.x, path.bounds, path.bounds.table
     if path.t >= path.t1:
-        return 0.0, np.inf
+        x[table.cell[window]] = 0.0
+        return np.inf
     value = value_at(path, window, path.t)
     follow_plan(path, table.own_plan, window)
     own, channel = table.own.start[window], table.channels.items[table.channels.start[window]]
@@ -210,4 +208,5 @@ def _own_bound(path: Path, window: int) -> tuple[float, float]:
     end = reach(path, window, path.t, width)
     if not upper and not bounds.table.noisy[window]:  # no candidate will check it
         _within(path, window, channel, value_at(path, window, min(before(end), path.t1, FOREVER)), upper)
-    return upper, end if not path.fault else np.inf
+    x[table.cell[window]] = upper
+    return end if not path.fault else np.inf

@@ -15,7 +15,7 @@ from saltus.numerics.containers.lists import Lists
 from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
 
 
-@outline
+@inline
 def compute(path: Path, cell: int) -> float:
     """The value of a sum, or of a cell that has a leaf."""
     x, inputs, family = path.x, path.cells.inputs, path.cells.family[cell]

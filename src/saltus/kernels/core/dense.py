@@ -84,7 +84,7 @@ def loosened(ode: ODEState, variable: int, low: float, high: float) -> tuple[flo
     return clamped(ode, variable, low) - slack, clamped(ode, variable, high) + slack
 
 
-@outline
+@inline
 def enclose_polynomial(terms: Reals, row: int, degree: int, a: float, b: float) -> tuple[float, float]:
     """Bounds for θ from `a` to `b`: the values there, widened if the curvature could make it turn."""
     at_a, at_b = horner(terms, row, degree if a else 0, a), horner(terms, row, degree, b)
@@ -98,7 +98,7 @@ def enclose_polynomial(terms: Reals, row: int, degree: int, a: float, b: float) 
     return low, high
 
 
-@inline
+@outline
 def _interval_horner(terms: Reals, row: int, degree: int, a: float, b: float) -> tuple[float, float]:
     """Loose in general, but it keeps a variable that rises from zero as θ³ on its side of zero."""
     low = high = 0.0

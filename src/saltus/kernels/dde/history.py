@@ -5,7 +5,7 @@ A read is a binary search, and for a stepped variable one polynomial of its dens
 
 import numpy as np
 
-from saltus.jit.native import inline, outline
+from saltus.jit.native import inline
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import clamped, horner
 from saltus.kernels.core.rates import fail
@@ -109,7 +109,7 @@ def _past(path: Path, cell: int, equation: int, time: float, era_slot: int) -> f
     return clamped(path.ode, equation, polynomial(path, at, column, time))
 
 
-@outline
+@inline
 def polynomial(path: Path, at: int, column: int, time: float) -> float:
     stride = path.ode.stride
     return horner(path.dde.values, at + HEAD + column * stride, stride - 1, theta_of(path, at, time))

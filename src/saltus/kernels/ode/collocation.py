@@ -7,7 +7,7 @@ that no fixed tableau reaches. It is explicit: about nodes² evaluations a step.
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Struct
 from saltus.kernels.core.dense import position, tolerance
-from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.equations import evaluate
 from saltus.kernels.ode.step import stepping
 from saltus.kernels.state.path import Path
 
@@ -53,7 +53,7 @@ def attempt(path: Path, state: Collocation) -> None:
             time = ode.start + state.nodes[node] * ode.length
             for i in range(variables):
                 path.x[ode.equations.stage[i]] = position(ode, i, time)
-            slope(path, time, state.k, node * variables)
+            evaluate(path, time, state.k, node * variables)
     for i in range(variables):
         ode.slope_end[i] = state.k[(state.size - 1) * variables + i]
         for row in range(2):

@@ -83,7 +83,7 @@ def make_consistent(path: Path, system: Linear, state: Branch, known: bool) -> N
         state.former[at] = state.present[at]
     for i in range(equations.size):
         x[equations.stage[i]] = ode.y[i]
-    slope(path, ode.start, ode.slope, 0)
+    slope(path, ode.start, ode.slope)
 
 
 @outline
@@ -268,7 +268,7 @@ def _correction(path: Path, system: Linear, step: Reals, damping: float, out: Re
     ode, equations = path.ode, path.ode.equations
     for i in range(equations.size):
         path.x[equations.stage[i]] = ode.y[i] + damping * step[i] if damping else ode.y[i]
-    slope(path, ode.start, out, 0)
+    slope(path, ode.start, out)
     for i in range(equations.size):
         out[i] = 0.0 if equations.mass[i] else out[i]
     solve_real(system, out, equations.size)

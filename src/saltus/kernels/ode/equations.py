@@ -1,6 +1,6 @@
 """Evaluating the differential equations."""
 
-from saltus.jit.native import outline
+from saltus.jit.native import inline, outline
 from saltus.jit.structs import Reals
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import is_barely_negative
@@ -9,7 +9,13 @@ from saltus.kernels.state.tables import TIME
 
 
 @outline
-def slope(path: Path, time: float, out: Reals, offset: int) -> None:
+def slope(path: Path, time: float, out: Reals) -> None:
+    """`evaluate` as a call, for what is not done at every step."""
+    evaluate(path, time, out, 0)
+
+
+@inline
+def evaluate(path: Path, time: float, out: Reals, offset: int) -> None:
     """Evaluate the equations at the values in their `stage` slots, into `out` from `offset` on."""
     x, ode = path.x, path.ode
     equations = ode.equations

@@ -7,7 +7,7 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.jit.structs import Reals, Table
 from saltus.kernels.core.dense import step_tolerance
-from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.equations import evaluate
 from saltus.kernels.state.ode import ODEState
 from saltus.kernels.state.path import Path
 from saltus.numerics.arithmetic import maths as m
@@ -76,7 +76,7 @@ def attempt(path: Path, tableau: Tableau, k: Reals) -> None:
             path.x[ode.equations.stage[i]] = value
             if stage == tableau.last:
                 ode.y_end[i] = value
-        slope(path, min(ode.start + tableau.c[stage] * ode.length, ode.end), k, stage * size)
+        evaluate(path, min(ode.start + tableau.c[stage] * ode.length, ode.end), k, stage * size)
     for i in range(size):
         ode.slope_end[i] = k[tableau.last * size + i]
         error = _weighted(ode, k, tableau.error, 0, stages, i)

@@ -152,7 +152,7 @@ def _note_unresolved(path: Path) -> None:
     ode, vanished = path.ode, False
     for i in range(ode.equations.size):
         path.x[ode.equations.stage[i]] = ode.y[i]
-    slope(path, path.t, ode.slope, 0)
+    slope(path, path.t, ode.slope)
     for i in range(ode.equations.size):
         y, change = ode.y[i], ode.length * ode.slope[i]
         if not (ode.floors.share[i] and ode.equations.mass[i]):
@@ -163,7 +163,7 @@ def _note_unresolved(path: Path) -> None:
         elif abs(ode.y_end[i]) > 2 * abs(y):
             _note_rise(path, i)
     if vanished:
-        slope(path, path.t, ode.slope, 0)
+        slope(path, path.t, ode.slope)
 
 
 @inline

@@ -65,7 +65,7 @@ def differentiate(path: Path, system: Linear) -> None:
     for i in range(ode.equations.size):
         least = OFF_ZERO * ode.atol[i]
         x[ode.equations.stage[i]] = least if abs(ode.y[i]) < least else ode.y[i]
-    slope(path, ode.start, system.slope, 0)
+    slope(path, ode.start, system.slope)
     for number in range(table.size):
         cell = table.cells[number]
         family, first, last = path.cells.family[cell], inputs.start[cell], inputs.start[cell + 1]

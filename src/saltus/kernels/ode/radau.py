@@ -283,7 +283,7 @@ def _check_branch(path: Path, state: Radau) -> None:
     for i in range(equations.size):
         move = 0.0 if equations.mass[i] else NOISE * tolerance(ode, i, ode.y_end[i])
         path.x[equations.stage[i]] = ode.y_end[i] + move
-    slope(path, ode.end, back, 0)
+    slope(path, ode.end, back)
     for i in range(equations.size):
         back[i] -= ode.slope_end[i]
     solve_real(state.system, back, equations.size)

@@ -25,8 +25,8 @@ def measure(path: Path, state: Rounding) -> None:
         x[equations.stage[i]] = ode.y[i] or ode.floors.scale[i]
         sizes[equations.stage[i]] = abs(x[equations.stage[i]])
     # The time's rounding is found by a difference, since lags have no partial derivatives.
-    slope(path, ode.end - OF_TIME * ode.floors.unit * abs(ode.end), ode.floors.earlier, 0)
-    slope(path, ode.end, ode.floors.errors, 0)
+    slope(path, ode.end - OF_TIME * ode.floors.unit * abs(ode.end), ode.floors.earlier)
+    slope(path, ode.end, ode.floors.errors)
     inputs, partials = path.cells.inputs, state.partials
     for step in range(equations.plan.start[1]):
         cell = equations.plan.items[step]

@@ -59,7 +59,7 @@ def _spread(path: Path, outweighs: float) -> float:
         if not _find_fed(path, outweighs):
             return 0.0
         for trial in range(MAX_TRIALS):
-            slope(path, ode.end, floors.balanced, 0)
+            slope(path, ode.end, floors.balanced)
             if _are_trials_good(path, trial == MAX_TRIALS - 1):
                 break
         least = _raise_scales(path, link == 0)
@@ -76,7 +76,7 @@ def _duration(path: Path, i: int) -> float:
 def _find_fed(path: Path, outweighs: float) -> bool:
     """Leave in `fed` the inflows that are new, and give those variables trial values."""
     ode, floors, equations, found = path.ode, path.ode.floors, path.ode.equations, False
-    slope(path, ode.end, floors.fed, 0)
+    slope(path, ode.end, floors.fed)
     for i in range(equations.size):
         fed, former = floors.fed[i], floors.inflow[i]
         if is_rising(floors, i) and 0 < abs(fed) < np.inf and (not former or fed / former > outweighs):

@@ -43,7 +43,7 @@ def evaluate(path: Path, stages: Stages, rises: Reals, first: int, last: int) ->
     for place in range(first, last):
         for i in range(size):
             path.x[ode.equations.stage[i]] = ode.y[i] + rises[i * WIDTH + place]
-        slope(path, min(stages.times[place], ode.end), stages.scratch, 0)
+        slope(path, min(stages.times[place], ode.end), stages.scratch)
         for i in range(size):
             stages.slopes[i * WIDTH + place] = stages.scratch[i]
 

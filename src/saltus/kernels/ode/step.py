@@ -24,7 +24,7 @@ from saltus.kernels.bounds.enclosure import reach, value_at
 from saltus.kernels.core.cells import follow_plan
 from saltus.kernels.core.dense import NOISE, forget_bounds, position, step_tolerance, tolerance
 from saltus.kernels.core.rates import fail
-from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.equations import evaluate, slope
 from saltus.kernels.ode.floors import (
     BRIEFEST,
     begin_floors,
@@ -132,7 +132,7 @@ def _set_out(path: Path) -> None:
             ode.y[i], ode.exact[i] = value, ode.exact[i] & (value == ode.y[i])
         x[equations.stage[i]], ode.slope[i] = ode.y[i], ode.slope_end[i]
     if not (ode.smooth or (ode.self_starting and ode.proposal)):
-        slope(path, path.t, ode.slope, 0)
+        evaluate(path, path.t, ode.slope, 0)
     ode.start = path.t
     if equations.n_divisors:
         ode.divisors[0] = np.nan
@@ -228,7 +228,7 @@ def _may_creep(path: Path) -> bool:
         creeps &= abs(ode.length * ode.slope[i]) <= most * tolerance(ode, i, ode.y[i])
         path.x[ode.equations.stage[i]] = ode.y[i]
     if creeps:  # unless it is the time that leaves the domain
-        slope(path, ode.end, ode.slope_end, 0)
+        slope(path, ode.end, ode.slope_end)
         for i in range(ode.equations.size):
             creeps &= abs(ode.slope_end[i]) < np.inf
     return creeps

@@ -19,7 +19,7 @@ def fastest_rate(path: Path, direction: Reals, scratch: Reals) -> float:
     for i in range(ode.equations.size):
         direction[i] += SEED * (1 + i * i % 7)
         path.x[ode.equations.stage[i]] = ode.y[i] + direction[i] * _unit(ode, i)
-    slope(path, ode.start, scratch, 0)
+    slope(path, ode.start, scratch)
     before = after = 0.0
     for i in range(ode.equations.size):
         before = max(before, abs(direction[i]))

@@ -81,7 +81,7 @@ class Choice(Struct):
 def attempt(path: Path, state: Choice) -> None:
     if state.method == Scheme.SERIES and not taylor.attempt(path, state.series):
         state.method, state.turn = Scheme.EIGHTH, REST
-        slope(path, path.ode.start, path.ode.slope, 0)
+        slope(path, path.ode.start, path.ode.slope)
     if state.method == Scheme.IMPLICIT:
         state.implicit_attempt(path, state.implicit)
     elif state.method != Scheme.SERIES:

@@ -13,7 +13,7 @@ import numpy as np
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
 from saltus.kernels.core.dense import tolerance
-from saltus.kernels.ode.equations import slope
+from saltus.kernels.ode.equations import evaluate
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
@@ -56,7 +56,7 @@ def attempt(path: Path, state: Taylor) -> bool:
             rise, claimed = rise + term, claimed + power * term
         ode.dense[row], ode.error[i] = ode.y[i], claimed
         path.x[equations.stage[i]] = ode.y_end[i] = ode.y[i] + rise
-    slope(path, ode.end, ode.slope_end, 0)
+    evaluate(path, ode.end, ode.slope_end, 0)
     for i in range(equations.size):
         ode.error[i] = (ode.error[i] - ode.length * ode.slope_end[i]) / (order + 1)
     ode.degree, ode.order = order, order + 1

@@ -28,7 +28,7 @@ PARALLEL = 1e-9  # the sine of an angle that is only rounding
 ROOT_HALF = math.sqrt(0.5)
 
 
-@outline
+@inline
 def evaluate(path: Path, sde: SDEState, time: float) -> None:
     """The coefficients, at the values in the `stage` slots."""
     path.x[TIME] = time

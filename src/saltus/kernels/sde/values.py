@@ -19,7 +19,7 @@ from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic import maths as m
 
 
-@outline
+@inline
 def parts(sde: SDEState, i: int, theta: float) -> tuple[float, float, float]:
     """What a variable is without noise, what multiplies its Wiener process, and that process's clock."""
     form, decay = sde.table.form[i], sde.decay[i]
@@ -45,7 +45,7 @@ def _finished(sde: SDEState, i: int, value: float) -> float:
     return sde.y[i] * m.exp(value) if sde.table.form[i] == Form.GEOMETRIC else confined(sde, i, value)
 
 
-@outline
+@inline
 def _formula(sde: SDEState, i: int, theta: float) -> float:
     base, gain, clock = parts(sde, i, theta)
     w = wiener(sde, i, clock)
@@ -70,7 +70,7 @@ def _recoil(sde: SDEState, i: int, first: float, last: float) -> tuple[float, fl
     return min(max(0.0, floor[0]), ceiling[0]), min(max(0.0, floor[1]), ceiling[1])
 
 
-@outline
+@inline
 def position(sde: SDEState, i: int, theta: float) -> float:
     if not theta > 0:
         return sde.y[i]

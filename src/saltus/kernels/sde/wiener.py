@@ -68,7 +68,7 @@ def _leaf(clock: float, leaves: int) -> int:
     return max(min(int(min(clock, 1.0) * leaves), leaves - 1), 0)
 
 
-@outline
+@inline
 def wiener(sde: SDEState, equation: int, clock: float) -> float:
     if clock >= 1:
         return ends(sde, equation, 0, 0)[1]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from saltus.kernels.state.path import Path
 
 Ball = Callable[[int, Reals, Reals, Indices, int, int], int]  # (family, centres, radii, inputs, first, cell)
+Opening = Callable[["Path", int], float]  # Fills a window's cell, and returns when the window ends.
 
 
 class WindowTable(Table):
@@ -72,6 +73,9 @@ class BoundState(Struct):
     fired: float  # When the integral last put a jump in the event queue.
     margins: Margins
     renew: Callable[["Path", int], None]  # Opens a window.
+    open_envelope: Opening
+    open_own_bound: Opening
+    open_condition: Opening
     accept: Callable[["Path", int], int]  # Thins a channel's candidate.
     tighten: Callable[["Path", Margins, int, float, float], None]
     ball: Ball  # Returns 0 for a family that it does not have.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saltus.jit.native import inline, outline
+from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Longs, Reals, Struct
 
 
@@ -46,7 +46,7 @@ def _precedes(heap: Heap, key: float, item: int, other_key: float, other: int) -
     return heap.rank[item] < heap.rank[other]
 
 
-@outline
+@inline
 def rekey(heap: Heap, item: int, key: float) -> None:
     """Give an item a new key, in O(log size)."""
     keys, items, place = heap.keys, heap.items, heap.place

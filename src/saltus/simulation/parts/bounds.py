@@ -6,11 +6,13 @@ import numpy as np
 
 from saltus.codegen.leaves import ball_leaf
 from saltus.jit.native import bind
+from saltus.kernels.bounds.crossings import open_condition
 from saltus.kernels.bounds.interpolation_error import NODES
 from saltus.kernels.bounds.margins import SAMPLES, tighten
-from saltus.kernels.bounds.windows import accept, renew
+from saltus.kernels.bounds.windows import accept, open_envelope, open_own_bound, renew
 from saltus.kernels.state import tables
 from saltus.kernels.state.bounds import BoundState, Margins
+from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program
@@ -38,10 +40,22 @@ def attach(path: Path, setup: Setup) -> None:
 def link(path: Path, program: Program) -> None:
     if program.windows.size:
         path.bounds.renew = bind(renew)
+    kinds = _kinds(program)
+    if WindowKind.ENVELOPE in kinds:
+        path.bounds.open_envelope = bind(open_envelope)
+    if WindowKind.OWN_BOUND in kinds:
+        path.bounds.open_own_bound = bind(open_own_bound)
+    if WindowKind.CONDITION in kinds:
+        path.bounds.open_condition = bind(open_condition)
     if (program.actions.flags & tables.THINNED).any():
         path.bounds.accept = bind(accept)
     if len(program.windows.margins.items):
         path.bounds.ball, path.bounds.tighten = ball(program), bind(tighten)
+
+
+@per_program
+def _kinds(program: Program) -> set[int]:
+    return set(np.unique(program.windows.kind).tolist())
 
 
 @per_program
