@@ -57,6 +57,21 @@ def test_an_endless_integrator(capsys):
     assert_said(capsys, "Jump 'boom'")
 
 
+@pytest.mark.parametrize("paths", [None, 4])
+def test_a_steady_path_with_no_end_says_so(capsys, paths):
+    model = sl.parse("0 -> A, k=5; A -> 0, k=1")
+    sl.solve(model, (0, np.inf), t_eval=[1, 2], paths=paths, **BUDGET | {"max_jumps": 1_000_000})
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "is still going" in line and "finite end" in line
+
+
+def test_steps_with_no_end_are_left_in_peace(capsys):
+    path = sl.Integrator(sl.Model(IDLE), seed=1, callbacks=sl.Callback(lambda _: None, every=1))
+    while path.t < 200:
+        path.step()
+    assert not capsys.readouterr().err
+
+
 def test_the_command_line(capsys, tmp_path):
     (file := tmp_path / "model.net").write_text(
         "begin species\n1 A() 2\nend species\nbegin reactions\n1 1,1 1,1,1 0.5\nend reactions\n"

@@ -1,4 +1,4 @@
-"""Saying that a path's clock has all but stopped.
+"""Saying that a path's clock has all but stopped, or that a path with no end keeps going.
 
 The run goes on, since no pace proves that it never ends: growth that looks explosive may yet level off.
 """
@@ -24,6 +24,7 @@ GRACE = 0.5  # before the first look, so that short runs pay nothing
 GAP = 0.04  # between looks
 LONGEST_GAP = 0.5  # more than this went on something else, such as compiling or an idle Integrator
 RECENT = 3.0  # over which the pace is measured
+PATIENCE = 5.0  # with a path that has no end
 HOPELESS = 3600.0  # still to go,
 TEDIOUS = 60.0  # or this, on a path that has slowed
 SLOWED = 5  # by this factor from its mean pace
@@ -57,10 +58,20 @@ class Stall:
             looks.append(Look(self.seconds, t, action))
             while len(looks) > 1 and looks[1].seconds <= self.seconds - RECENT:
                 looks.popleft()
-            if looks[0].seconds <= self.seconds - RECENT and (found := self._judge(path, began, looks)):
+            if looks[0].seconds > self.seconds - RECENT:
+                continue
+            if found := self._judge(path, began, looks):
+                found = f"the clock of {name} has all but stopped at t={t:.10g}: {found}"
+            elif self.seconds - began >= PATIENCE and _is_endless(path, holder):
+                found = (
+                    f"{name} is still going at t={t:.10g}. With no end time, it runs past its last output, "
+                    "until an event stops it or nothing can fire. Give it a finite end, or an event with "
+                    "stop=True."
+                )
+            if found:
                 if self.read - Stall.last_said > RECENT:
                     Stall.last_said = self.read
-                    say(f"the clock of {name} has all but stopped at t={t:.10g}: {found}")
+                    say(f"{found} The run goes on; Ctrl-C ends it.")
                 self.due = np.inf
                 return
         self.due = self.seconds + GAP
@@ -84,7 +95,7 @@ class Stall:
             )
         else:
             blame = ""
-        return f"it gained {gained:.2g} in {seconds:.0f} s{ahead}.{blame} The run goes on; Ctrl-C ends it."
+        return f"it gained {gained:.2g} in {seconds:.0f} s{ahead}.{blame}"
 
 
 def say(message: str) -> None:
@@ -97,6 +108,11 @@ def busiest(program: Program, actions: list[int]) -> str:
     return program.describe(
         Counter(each for each in actions if program.rule[each] == rule).most_common(1)[0][0]
     )
+
+
+def _is_endless(path: Path, holder: Path | Batch) -> bool:
+    """A step of an Integrator has an end of its own."""
+    return bool(path.until == np.inf and not (path is holder and path.stepping))
 
 
 def _running(holder: Any, lanes: Any) -> Iterator[tuple[str, Path, float, int]]:
