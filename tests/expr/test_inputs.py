@@ -18,6 +18,8 @@ FORMS = {
     "nullable": BACKWARDS.astype("Int64"),
     "categorical": BACKWARDS.set_axis(pd.CategoricalIndex(BACKWARDS.index)),
     "DataArray": xr.DataArray(BACKWARDS.rename_axis("age")),
+    "no index": xr.DataArray(BACKWARDS.rename_axis("age")).drop_indexes("age"),
+    "index reset": xr.DataArray(BACKWARDS.rename_axis("age")).reset_index("age"),
 }
 every_form = pytest.mark.parametrize("value", FORMS.values(), ids=list(FORMS))
 
@@ -109,12 +111,37 @@ def test_other_labels_are_refused(labels):
             use()
 
 
+def test_an_unnamed_series_takes_the_one_dimension_with_its_labels():
+    S = sl.species(S=by_age(5, 7))
+    for product in (S * BACKWARDS, BACKWARDS * S, np.multiply(S, BACKWARDS)):
+        assert read(product, S).values.tolist() == [0, 14]
+
+
+def test_listed_elements_keep_their_labels():
+    k, elements = sl.parameters(k=by_age(1, 1)), list(FORMS["DataArray"])
+    for use in (lambda: sl.Model(k).with_values(k=elements), lambda: sl.constant(elements, "age")):
+        with pytest.raises(sl.ModelError, match="list of labelled arrays"):
+            use()
+    assert read(sl.interp(k.sum() - 2, by_age(0, 1), elements), k) == 0
+    alike = [elements[0], elements[0] + 1]
+    assert sl.Model(k).with_values(k=alike).value(k).tolist() == [2, 3]
+
+
+def test_coordinates_without_an_index_label_tables_and_sweeps():
+    k, value = sl.parameters(k=by_age(1, 1)), FORMS["no index"]
+    assert read(sl.interp(k.sum() - 2, by_age(0, 1), value), k) == 0
+    cases = xr.concat([value, value + 1], pd.Index(["low", "high"], name="case")).drop_indexes("case")
+    ds = sl.solve(sl.Model(k), (0, 1), t_eval=[1], sweep={"k": cases}, save={"seen": k})
+    assert ds.seen.sel(k="high").values.tolist() == [[1, 3]]
+
+
 def test_labels_are_never_guessed_or_dropped():
     S, k = sl.species(S=by_age(1, 1)), sl.parameters(k=[1, 2], dims="age")
     with pytest.raises(sl.ModelError, match="k has no labels along 'age'"):
         k * FORMS["named"] * S
-    with pytest.raises(sl.ModelError, match="rename_axis"):
-        S * BACKWARDS
+    for other in (k, S * S.rename(age="source"), S.sum()):
+        with pytest.raises(sl.ModelError, match=r"rename_axis.*sl\.constant"):
+            other * BACKWARDS
     with pytest.raises(sl.ModelError, match="list of labelled arrays"):
         sl.constant([BACKWARDS, BACKWARDS[::-1]], ("source", "age"))
 

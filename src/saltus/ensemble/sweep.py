@@ -11,7 +11,7 @@ import xarray as xr
 from saltus.errors import ModelError
 from saltus.expr.axes import Axes, conformed, labelled, merge, spread, storable
 from saltus.expr.graph import Expr
-from saltus.expr.inputs import as_array, is_row_numbers, require_plain
+from saltus.expr.inputs import as_array, is_row_numbers, labels_along, require_plain
 from saltus.jit.structs import Longs, Reals
 from saltus.lowering.sweeps import checked
 from saltus.model.model import Model
@@ -122,8 +122,8 @@ class Sweep:
             array = _along(model, symbol, dim, values)
             arrays[symbol] = _ordered(model, symbol, array)
             self.sizes[dim] = array.sizes[dim]
-            if array.ndim > 1:
-                self.coords[dim] = xr.Variable(dim, storable(array.get_index(dim)))
+            if array.ndim > 1 and (labels := labels_along(array, dim)) is not None:
+                self.coords[dim] = xr.Variable(dim, storable(labels))
             self.coords[dim if array.ndim == 1 else f"{dim}_values"] = arrays[symbol]
         self._fill(arrays)
 
@@ -213,7 +213,8 @@ def _along(model: Model, symbol: Symbol, dim: str, values: Any) -> xr.DataArray:
         return xr.DataArray(np.reshape(rows, (len(table), *symbol.shape)), points, (dim, *symbol.dims))
     if isinstance(values, xr.DataArray):
         if len(extra := [name for name in values.dims if name not in symbol.axes]) == 1:
-            return values.reset_coords(drop=True).rename({extra[0]: dim} if extra[0] != dim else {})
+            others = values.coords.keys() - {*values.dims, *values.xindexes}
+            return values.drop_vars(others).rename({extra[0]: dim} if extra[0] != dim else {})
     elif np.iterable(values) and not isinstance(values, str | Mapping | pd.DataFrame):
         if isinstance(values, pd.Series) and _is_one_value(values, model.axes_of(symbol)):
             raise ModelError(

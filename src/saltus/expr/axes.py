@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from saltus.errors import ModelError, SymbolError
-from saltus.expr.inputs import as_array, from_pandas, has_labels, is_row_numbers, permutation
+from saltus.expr.inputs import as_array, from_pandas, has_labels, is_row_numbers, labels_along, permutation
 from saltus.jit.structs import Longs, Reals
 
 
@@ -92,7 +92,9 @@ def labelled(value: Any, dims: str | Sequence[str] | None, what: str) -> tuple[A
     """Split a user's number, array, table or sparse matrix into a private copy and its dimensions."""
     dims = (dims,) if isinstance(dims, str) else tuple(dims or ())
     if isinstance(value, xr.DataArray | xr.Variable):
-        labels = {dim: index.to_flat_index() for dim, index in getattr(value, "indexes", {}).items()}
+        labels = {
+            dim: at.to_flat_index() for dim in value.dims if (at := labels_along(value, dim)) is not None
+        }
         axes = {str(dim): Axis(value.sizes[dim], labels.get(dim)) for dim in value.dims}
         return _numbers(as_array(value, what), what), axes
     if isinstance(value, pd.Series | pd.DataFrame):

@@ -26,11 +26,12 @@ from typing import Any, NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
+import pandas as pd
 
 from saltus.errors import ModelError, SymbolError, unknown
 from saltus.expr.axes import Axes, labelled, merge, shape, size
 from saltus.expr.compositions import COMPOSITIONS
-from saltus.expr.inputs import permutation
+from saltus.expr.inputs import is_row_numbers, permutation
 from saltus.expr.operators import Operators
 from saltus.expr.primitives import PRIMITIVES
 from saltus.expr.selection import Selection, select
@@ -339,7 +340,9 @@ def as_expr(value: Any) -> Expr:
 
 def aligned(*values: Any) -> tuple[Expr, ...]:
     """The values as expressions, with each set of labels in one order: the state's, if any reads it."""
-    exprs = tuple(map(as_expr, values))
+    exprs = tuple(
+        as_expr(_named(value, values) if isinstance(value, pd.Series) else value) for value in values
+    )
     if len(arrays := [expr for expr in exprs if expr.axes]) < 2:
         return exprs
     try:
@@ -348,6 +351,15 @@ def aligned(*values: Any) -> tuple[Expr, ...]:
         order = leading_axes(sorted(arrays, key=lambda array: not _reads_state(array)))
         return tuple(reordered(expr, order) for expr in exprs)
     return exprs
+
+
+def _named(series: pd.Series, operands: Iterable[Any]) -> pd.Series:
+    """An index with no name takes that of the operands' dimension with its labels, if there is just one."""
+    if series.index.names != [None] or is_row_numbers(series.index):
+        return series
+    axes = leading_axes(operand for operand in operands if isinstance(operand, Expr))
+    dims = [dim for dim, axis in axes.items() if permutation(series.index, axis.index) is not None]
+    return series.rename_axis(dims[0]) if len(dims) == 1 else series
 
 
 def _reads_state(expr: Expr) -> bool:

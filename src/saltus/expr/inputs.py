@@ -1,7 +1,7 @@
 """What users give as numbers, where NumPy would silently drop part of it: a label, a mask or a unit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -67,8 +67,17 @@ def as_array(value: Any, what: str = "A value") -> np.ndarray:
 def has_labels(value: object) -> bool:
     """Whether something is an array that may carry labels, or a list that holds one."""
     if isinstance(value, list | tuple):
-        return not _NUMBERS.issuperset(map(type, value)) and any(map(has_labels, value))
+        if _NUMBERS.issuperset(map(type, value)):
+            return False
+        return any(map(has_labels, value)) or _labels(value) is not None
     return isinstance(value, pd.Series | pd.DataFrame | xr.DataArray) and value.ndim > 0
+
+
+def labels_along(array: xr.DataArray | xr.Variable, dim: Hashable) -> pd.Index | None:
+    """The coordinate of a dimension, whether or not xarray keeps an index of it."""
+    if not isinstance(array, xr.DataArray) or dim not in array.coords or array[dim].dims != (dim,):
+        return None
+    return array[dim].to_index()
 
 
 def is_row_numbers(index: pd.Index) -> bool:
@@ -119,7 +128,8 @@ def _names(own: list[Any], dims: Sequence[str], what: str) -> list[str]:
     if None in kept and kept.count(None) != len(spare):
         raise SymbolError(
             f"{what} is a table with {len(own)} dimension(s), named {own}, which each need a name of their "
-            f"own{f' from {tuple(dims)}' if dims else ''}. Name them with .rename_axis, or pass dims=."
+            f"own{f' from {tuple(dims)}' if dims else ''}. Name them with .rename_axis, or with the "
+            "dims= of a declaration or of sl.constant(table, dims=...)."
         )
     return [spare.pop(0) if name is None else name for name in kept]
 
@@ -163,5 +173,19 @@ def paired(keys: Any, values: Any, what: str) -> Any:
 
 def _labels(value: Any) -> pd.Index | None:
     if isinstance(value, xr.DataArray) and value.ndim == 1:
-        return value.indexes.get(value.dims[0])
+        return labels_along(value, value.dims[0])
+    if isinstance(value, list | tuple):
+        return _labels_of_elements(value)
     return value.index if isinstance(value, pd.Series) else None
+
+
+def _labels_of_elements(items: Sequence[Any]) -> pd.Index | None:
+    """The coordinate that tells apart the elements of a DataArray, as `list` gives them."""
+    if not items or not all(isinstance(item, xr.DataArray) and item.ndim == 0 for item in items):
+        return None
+    for name in items[0].coords:
+        if all(name in item.coords for item in items):
+            labels = pd.Index([item[name].values[()] for item in items], name=name, tupleize_cols=False)
+            if labels.nunique() > 1:
+                return labels
+    return None

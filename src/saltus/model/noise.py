@@ -11,7 +11,7 @@ import xarray as xr
 from saltus.errors import ModelError, unknown
 from saltus.expr.axes import Axes, Axis, conformed, labelled, merge
 from saltus.expr.graph import Expr, as_expr, reordered
-from saltus.expr.inputs import has_labels, require_plain
+from saltus.expr.inputs import has_labels, labels_along, require_plain
 from saltus.jit.structs import Reals
 from saltus.model.rules import ODE, refuse_draws, require_within
 from saltus.model.symbols import Symbol
@@ -70,7 +70,8 @@ def _by_label(correlation: Any, axis: Axis | None) -> Any:
     if not has_labels(correlation):
         return correlation
     if isinstance(correlation, xr.DataArray) and correlation.ndim == 2:
-        correlation = pd.DataFrame(correlation.data, *map(correlation.indexes.get, correlation.dims))
+        labels = (labels_along(correlation, dim) for dim in correlation.dims)
+        correlation = pd.DataFrame(correlation.data, *labels)
     values, own = labelled(correlation, dims, what)
     order = next((each for each in (axis, *own.values()) if each and each.labels is not None), None)
     return values if order is None else conformed(correlation, dict.fromkeys(dims, order), what)[0]
