@@ -129,12 +129,41 @@ def test_a_name_for_nothing_is_no_species(nothing):
         ("φ -> X, k=1", "could be nothing", "φ"),
         ("X <-> Empty, k=(1, 1)", "could be nothing", "Empty"),
         ("Trp -> 5HT, k=1; 5HT -> 0, k=1", "Line 1.*could be 5 of HT, or one species", "HT"),
+        ("BPG -> 3PG, k=1; 3PG -> 2PG, k=1; 2PG -> PEP, k=1", "'3PG' could be 3 of PG", "PG"),
+        ("A -> 80S, k=1", "'80S' could be 80 of S", "S"),
+        ("14C -> N, k=1", "'14C' could be 14 of C", "C"),
+        ("O -> X, k=1", "could be nothing", "O"),
+        ("O -> X, k=1; X -> O, k=1", "could be nothing", "O"),
+        ("_ -> X, k=1", "could be nothing", "_"),
+        ("X <-> NA, k=(1, 1)", "could be nothing", "NA"),
     ],
 )
 def test_an_ambiguous_side_needs_a_keyword(text, message, keyword):
     with pytest.raises(sl.ModelError, match=message):
         sl.parse(text)
     assert sl.parse(text, **{keyword: 0})[keyword].kind == "species"
+
+
+@pytest.mark.parametrize("values", [{}, {"S": 1}])
+def test_subunits_are_not_multiples(values):
+    with pytest.raises(sl.ModelError, match="'40S' could be 40 of S"):
+        sl.parse("40S + 60S -> 80S, k=1", **values)
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "last"),
+    [
+        ("2A -> 3A, k=1", {}, "2 A -> 3 A"),
+        ("G -> G + 50P, k=1", {"G": 1}, "G -> G + 50 P"),
+        ("2NO2 -> N2O4, k=1", {"NO2": 9}, "2 NO2 -> N2O4"),
+        ("O -> X, k=1; O2 -> 2O, k=1", {"O2": 9}, "O2 -> 2 O"),
+        ("C <-> O, k=(1, 1)", {"C": 9}, "O -> C"),
+        ("O + O2 -> O3, k=1", {}, "O + O2 -> O3"),
+    ],
+)
+def test_ordinary_networks_are_not_ambiguous(text, values, last):
+    *_, rule = sl.parse(text, **values).rules.values()
+    assert repr(rule) == f"{last}, k=1"
 
 
 def test_a_joined_number_counts_a_species_that_is_plain():

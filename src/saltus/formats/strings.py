@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from saltus.errors import ModelError, unknown
@@ -27,6 +28,9 @@ NOTHING = ("", "0", "∅", "⌀")
 # These are names too, in lower case. A keyword makes any of them a species.
 NAMES_OF_NOTHING = ("ø", "null", "none", "nil", "nothing")
 PERHAPS_NOTHING = ("φ", "phi", "empty", "emptyset", "void", "source")
+# These pass for nothing too, but are also common species: oxygen, an open channel, sodium.
+LIKE_NOTHING = ("o", "\N{CYRILLIC SMALL LETTER O}", "ө", "θ", "_", "__", "na", "nan", "zero", "src", "sink")
+LEAST_IN_NAME, MOST_IN_NAME = 10, 999  # as in 14C: too many for the order of a reaction
 _ARROW = re.compile(r"(<--?>|<=>|↔|⇌|⇄)|--?>|→")
 _LABEL = re.compile(rf"({NAME})\s*:")
 _TERM = re.compile(rf"(?:([0-9]++)(\s*+\*?\s*+))?({NAME})")
@@ -49,6 +53,10 @@ class Statement(NamedTuple):
     reversible: bool
     options: dict[str, str]
 
+    def directions(self) -> list[tuple[Side, Side]]:
+        """The reactants and products of each way that it goes."""
+        return [(self.left, self.right), (self.right, self.left)][: 1 + self.reversible]
+
 
 def parse(text: str, /, **values: Any) -> Model:
     """A model from reactions separated by `;` or new lines.
@@ -65,6 +73,7 @@ def parse(text: str, /, **values: Any) -> Model:
     text = re.sub(NAME, lambda name: _normalised(name[0]), text)
     statements = [_without_nothing(statement, values) for statement in _statements(text)]
     _refuse_joined_names(statements, values)
+    _refuse_empty_sources(statements, values)
     if not statements:
         raise ModelError("The text holds no reaction. Write one as 'A + B -> C, k=0.1'.")
     species: dict[str, Symbol] = {}
@@ -102,29 +111,60 @@ def _without_nothing(statement: Statement, values: Mapping[str, Any]) -> Stateme
         [term for term in side if term.name in values or term.name.lower() not in NAMES_OF_NOTHING]
         for side in (statement.left, statement.right)
     )
-    for side in (left, right) if statement.reversible else (left,):
-        if len(side) == 1 and (name := side[0].name) not in values and name.lower() in PERHAPS_NOTHING:
-            raise ModelError(
-                f"{statement.place}: {name!r} could be nothing, or a species that starts at 0. Write 0 for "
-                f"nothing, or give the species its count, as in {name}=0."
-            )
     return statement._replace(left=left, right=right)
 
 
+def _refuse_empty_sources(statements: list[Statement], values: Mapping[str, Any]) -> None:
+    """Refuse an only reactant that may be meant as nothing, where as a species it would start at 0."""
+    for statement in statements:
+        for reactants, _ in statement.directions():
+            if len(reactants) != 1 or (name := reactants[0].name) in values:
+                continue
+            if name.lower() in PERHAPS_NOTHING or (
+                name.lower() in LIKE_NOTHING and name not in _obtainable(statements, values)
+            ):
+                raise ModelError(
+                    f"{statement.place}: {name!r} could be nothing, or a species that starts at 0. Write 0 "
+                    f"for nothing, or give the species its count, as in {name}=0."
+                )
+
+
+def _obtainable(statements: list[Statement], given: Iterable[str]) -> set[str]:
+    """The names that are given, and the species that reactions can make from those."""
+    found, count = set(given), -1
+    while count < len(found):
+        count = len(found)
+        for reactants, products in chain.from_iterable(map(Statement.directions, statements)):
+            if all(term.name in found for term in reactants):
+                found.update(term.name for term in products)
+    return found
+
+
 def _refuse_joined_names(statements: list[Statement], values: Mapping[str, Any]) -> None:
-    """Refuse a term such as 5HT unless something else shows HT to be a species. 2B is always two of B."""
-    terms = [(statement.place, term) for statement in statements for term in statement.left + statement.right]
-    spellings: dict[str, set[str]] = {}
-    for _, term in terms:
-        spellings.setdefault(term.name, set()).add(term.joined)
-    for place, (copies, name, joined) in terms:
-        is_shown = name in values or len(spellings[name]) > 1 or sum(map(str.isalpha, name)) == 1
-        if joined and (joined in values or not is_shown):
-            raise ModelError(
-                f"{place}: {joined!r} could be {copies:g} of {name}, or one species. "
-                f"Write '{copies:g} {name}' "
-                f"for the first. A name cannot start with a digit: call the species {name}{copies:g}."
-            )
+    """Refuse a term such as 5HT or 40S, unless HT or S is given, or stands somewhere apart from a number."""
+    shown = {*values} | {
+        term.name for statement in statements for term in statement.left + statement.right if not term.joined
+    }
+    for statement in statements:
+        for side, is_consumed in ((statement.left, True), (statement.right, statement.reversible)):
+            for term in side:
+                copies, name, joined = term
+                # Nobody writes 100 S as 40S + 60S.
+                is_split = any(other.name == name and other.joined not in ("", joined) for other in side)
+                is_clear = not is_split and (name in shown or _is_plain_multiple(term, is_consumed))
+                if joined and (joined in values or not is_clear):
+                    raise ModelError(
+                        f"{statement.place}: {joined!r} could be {copies:g} of {name}, or one species. "
+                        f"Write '{copies:g} {name}' for the first. A name cannot start with a digit: call "
+                        f"the species {name}{copies:g}."
+                    )
+
+
+def _is_plain_multiple(term: Term, is_consumed: bool) -> bool:
+    """2B is two of B, and a product 50P is a burst. But 14C may be an isotope, and 80S a ribosome."""
+    is_one_letter = sum(map(str.isalpha, term.name)) == 1
+    may_be_name = LEAST_IN_NAME <= term.copies <= MOST_IN_NAME and (is_consumed or term.name == "S")
+    return is_one_letter and not may_be_name
 
 
 def _symbol(name: str, kind: Kind, value: Any) -> Symbol:
