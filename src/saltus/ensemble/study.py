@@ -17,7 +17,7 @@ from saltus.lowering.jumps.hawkes import recognise
 from saltus.lowering.sweeps import Points, Swept
 from saltus.model.model import Model
 from saltus.simulation.callbacks import Callback
-from saltus.simulation.plan import Plan
+from saltus.simulation.plan import Plan, first_slots
 
 PER_PATH = ("t_end", "n_jumps", "stopped", "failed")
 
@@ -84,7 +84,7 @@ class Study:
 
 
 def _filled(plan: Plan, model: Model) -> Plan:
-    return replace(plan, model=model, initial=plan.program.constants.fill(model.values, plan.t0))
+    return replace(plan, model=model, initial=first_slots(model, plan.program, plan.t0))
 
 
 class Outcome(NamedTuple):

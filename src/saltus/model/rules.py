@@ -20,6 +20,7 @@ from saltus.expr.truths import require_brackets
 from saltus.model.symbols import Symbol, is_species
 
 MAX_STOICHIOMETRY = 10**9
+NARROW_ULPS = 2  # enough for a rounded step times a whole number
 Effect = dict[Expr, Expr]
 
 
@@ -207,6 +208,7 @@ class Event(Rule):
                 f"every={every!r} must be a positive number. For a period T that is a symbol, use the "
                 "condition sl.t % T < T / 2, with at_start=False."
             )
+        every, delay = _as_written(every), _as_written(delay)
         if values_at not in ("run", "trigger"):
             raise unknown("choice of values_at", values_at, ("run", "trigger"))
         times = [] if at is None else _listed_times(at)
@@ -276,16 +278,34 @@ def _listed_times(at: Any) -> list[Any]:
     require_plain(at, "at")
     if isinstance(at, pd.DataFrame):  # iterating over a DataFrame would give its columns' names
         at = at.to_numpy()
+    if isinstance(at, pd.Series | pd.Index):  # iterating would widen its floats
+        at = at.to_numpy()
     return list(at) if np.iterable(at) and not isinstance(at, Mapping) else [at]
 
 
 def finite_times(times: Any, name: str) -> np.ndarray:
-    """The times in a list, in order."""
+    """The times in a list, in order. Narrow floats stay so, for `narrow_rounding`."""
     if not (numbers := as_array(times, name).ravel()).size:
         return np.empty(0)
     if numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
         raise ModelError(f"{name}={times!r:.80} must list finite times, as numbers.")
-    return np.sort(numbers.astype(float))
+    return np.sort(numbers if _is_narrow(numbers) else numbers.astype(float))
+
+
+def narrow_rounding(times: np.ndarray) -> np.ndarray:
+    """How far each time may be from what was meant, for being in float32. A whole number is as meant."""
+    if not _is_narrow(times):
+        return np.zeros(len(times))
+    return NARROW_ULPS * np.spacing(abs(times)).astype(float) * (times % 1 != 0)
+
+
+def _as_written(duration: Any) -> Any:
+    """np.float32(0.1) as 0.1, so that its error does not add up."""
+    return float(str(duration)) if isinstance(duration, np.floating) and _is_narrow(duration) else duration
+
+
+def _is_narrow(numbers: np.ndarray | np.floating) -> bool:
+    return numbers.dtype.kind == "f" and numbers.dtype.itemsize < 8
 
 
 def _terms(side: Expr, copies: float) -> Iterator[Term]:

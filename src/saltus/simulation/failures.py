@@ -94,10 +94,12 @@ def _undecided(plan: Plan, path: Path) -> tuple[str, str] | None:
         return None
     place, exprs = _suspects(plan, path)
     if not plan.program.request.precise and (
-        found := trace(plan, state_of(plan, path, is_stepping), _time_of(path), exprs)
+        found := trace(
+            plan.model, plan.program, state_of(plan.program, path, is_stepping), _time_of(path), exprs
+        )
     ):
         return f"{found[0]}, in {place}, is NaN", found[1]
-    if is_stepping and (mode := untraceable_mode(plan, path)) is not None:
+    if is_stepping and (mode := untraceable_mode(plan.program, path)) is not None:
         return f"{mode!r}, in {place}, is NaN", f". {GUARD_IT}"
     return (f"A test in {place}, {', '.join(map(repr, exprs))}, is NaN", f". {GUARD_IT}") if is_sure else None
 

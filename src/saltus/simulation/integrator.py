@@ -35,6 +35,7 @@ from saltus.simulation.failures import failure
 from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
 from saltus.simulation.tolerances import RTOL, Stepping
+from saltus.simulation.undecided import tracing_definitions
 
 EVALUATORS_KEPT = 256
 
@@ -225,7 +226,8 @@ class Integrator:
         self._write(new[places[symbol]], symbol, part, self[value] if isinstance(value, Expr) else value)
         if symbol not in program.constants.varying:
             state = {other for other in places if other.kind != "parameter"}
-            program.constants.derive(new, state | program.constants.varying | self._assigned | {symbol})
+            with tracing_definitions(model, program):
+                program.constants.derive(new, state | program.constants.varying | self._assigned | {symbol})
         if program.excitation and not can_branch(program.excitation, program.channels, new):
             raise ModelError(
                 f"The path runs as a branching process, which this value of {symbol.name} does not allow. "

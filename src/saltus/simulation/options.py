@@ -14,7 +14,7 @@ from saltus.expr.graph import Expr, aligned, as_expr
 from saltus.expr.inputs import as_array, require_plain
 from saltus.jit.structs import Longs, Reals
 from saltus.model.model import Model
-from saltus.model.rules import ODE, Rule
+from saltus.model.rules import ODE, Rule, narrow_rounding
 from saltus.model.symbols import RESERVED, Symbol
 
 LARGEST = 2**63 - 1
@@ -78,12 +78,12 @@ def times(t_eval: Any, t0: float, t1: float) -> Reals:
     given = np.atleast_1d(as_array(t_eval, "t_eval"))
     if given.dtype.kind not in "iuf" or given.ndim != 1 or not np.isfinite(given).all():
         raise ModelError(f't_eval={t_eval!r:.80} must be a list of finite times, or "jumps".')
-    given = given.astype(float)
+    given, slack = given.astype(float), narrow_rounding(given)
     if len(steps := np.flatnonzero(np.diff(given) <= 0)):
         raise ModelError(
             f"t_eval must increase, but {given[steps[0] + 1]:g} follows {given[steps[0]]:g}. Sort it."
         )
-    slack = TIME_ROUNDING * (t1 - t0) if t1 < np.inf else 0
+    slack += TIME_ROUNDING * (t1 - t0) if t1 < np.inf else 0
     if len(outside := given[(given < t0 - slack) | (given > t1 + slack)]):
         raise ModelError(
             f"t_eval has the time {outside[0]:g}, outside the span ({t0:g}, {t1:g}). Widen the span."

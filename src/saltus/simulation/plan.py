@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.batch import IDLE
 from saltus.kernels.core.actions import SPENT_EPOCH
-from saltus.kernels.events.queue import TICK_ROUNDING, listed_rounding
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family, WindowKind
 from saltus.kernels.state.path import Output, Path
@@ -25,24 +23,29 @@ from saltus.model.model import Model
 from saltus.model.rules import finite_times
 from saltus.numerics.random.stream import Stream
 from saltus.simulation import options
+from saltus.simulation.coincidences import Coincidences
 from saltus.simulation.methods import METHODS, candidates, named, resolved
 from saltus.simulation.methods.contract import Method
 from saltus.simulation.parts import dde, integral, parts_of
 from saltus.simulation.parts.contract import Setup
 from saltus.simulation.tolerances import Stepping
-
-EXACT_TIME = 2.0**-10  # Multiples of this add up without rounding.
+from saltus.simulation.undecided import tracing_definitions
 
 
 def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tuple[Program, Reals]:
     """A model's Program and first slots: as a branching process, if it may be and its values allow."""
     if may_branch and (hawkes := recognise(model, request.callbacks)):
         program = lower(model, request._replace(hawkes=hawkes))
-        initial = program.constants.fill(model.values, t0)
+        initial = first_slots(model, program, t0)
         if program.excitation and can_branch(program.excitation, program.channels, initial):
             return program, initial
     program = lower(model, request)
-    return program, program.constants.fill(model.values, t0)
+    return program, first_slots(model, program, t0)
+
+
+def first_slots(model: Model, program: Program, t0: float) -> Reals:
+    with tracing_definitions(model, program):
+        return program.constants.fill(model.values, t0)
 
 
 @dataclass(eq=False)
@@ -184,25 +187,18 @@ class Plan:
         )
 
     def just_after(self, times: Any, pausing: bool = False) -> Any:
-        """Times within the span, moved past any timed event that only rounding puts after them.
-
-        A path that is `pausing` has its clock put back, which would make a computed time come twice.
-        """
-        actions, given = self.program.actions, times
-        is_rounded = actions.timers and (np.append(actions.period, self.t0) % EXACT_TIME).any()
-        is_computed = END_TIME in self.program.constants.places and not self.program.request.precise
-        if is_rounded or (is_computed and not pausing):
-            times = times + TICK_ROUNDING * (abs(times) + abs(self.t0)) * (times > self.t0)
-        if actions.timers and len(listed := self._listed_times):
-            origin = min(self.t0, listed[0])
-            reach = given + unwrap(listed_rounding)(given, origin)
-            last = listed[np.maximum(listed.searchsorted(reach, "right") - 1, 0)]
-            times = np.where((given > self.t0) & (times < last) & (last <= reach), last, times)
+        """Times within the span, moved past any timed event that only rounding puts after them."""
+        if self.program.actions.timers or END_TIME in self.program.constants.places:
+            times = (self._at_pauses if pausing else self._at_outputs).just_after(times)
         return np.minimum(np.maximum(times, self.t0), self.t1)
 
     @cached_property
-    def _listed_times(self) -> Reals:
-        return np.unique(self.program.actions.times)
+    def _at_outputs(self) -> Coincidences:
+        return Coincidences(self.program, self.t0, pausing=False)
+
+    @cached_property
+    def _at_pauses(self) -> Coincidences:
+        return Coincidences(self.program, self.t0, pausing=True)
 
     def no_output(self) -> Output:
         return self.output(np.array([np.inf]), np.empty(0))

@@ -1,11 +1,13 @@
-"""Tracing a NaN on a failed path back to the condition that it left undecided."""
+"""Tracing a NaN, on a failed path or in a definition, back to the condition that it left undecided."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from saltus.errors import ModelError
 from saltus.expr.axes import size
 from saltus.expr.graph import Expr, apply, walk
 from saltus.expr.switches import STEPWISE
@@ -15,18 +17,20 @@ from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import Path
 from saltus.lowering.evaluate import GUARD_IT, Evaluator
+from saltus.lowering.graph.constants import NaNDefinition
 from saltus.lowering.graph.lags import READS
+from saltus.lowering.program import Program
+from saltus.model.model import Model
 from saltus.model.symbols import Symbol, element
 from saltus.numerics.arithmetic.maths import UNDECIDED
-from saltus.simulation.plan import Plan
 
 MAX_TRACED = 2**20  # elements; a larger expression is over all pairs, of which few are used
 VALUES_SHOWN = 8
 
 
-def state_of(plan: Plan, path: Path, is_stepping: bool) -> Reals:
+def state_of(program: Program, path: Path, is_stepping: bool) -> Reals:
     """The slots, with each stepped variable as it was last read, or as the step that failed found it."""
-    program, x = plan.program, path.x.copy()
+    x = path.x.copy()
     read = np.flatnonzero(np.isin(program.cells.family, (Family.DENSE, Family.NOISY)))
     x[program.cells.inputs.items[program.cells.inputs.start[read]]] = x[read]
     if is_stepping and program.equations.size:
@@ -36,17 +40,18 @@ def state_of(plan: Plan, path: Path, is_stepping: bool) -> Reals:
     return x
 
 
-def trace(plan: Plan, x: Reals, time: float, exprs: Iterable[Expr]) -> tuple[str, str] | None:
+def trace(
+    model: Model, program: Program, x: Reals, time: float, exprs: Iterable[Expr]
+) -> tuple[str, str] | None:
     """The test that makes one of these NaN, if one does; and the values and remedy that follow the time."""
-    model = plan.model
 
     @cache
     def values(expr: Expr) -> Any:
-        found = Evaluator(model, plan.program, expr).marked(x, lambda _: None, time, model)
+        found = Evaluator(model, program, expr).marked(x, lambda _: None, time, model)
         return np.broadcast_to(np.where(found == UNDECIDED, np.nan, found), size(expr.axes))
 
     def is_nan(expr: Expr) -> bool:
-        return _can_evaluate(plan, expr) and bool(np.isnan(values(expr)).any())
+        return _can_evaluate(model, expr) and bool(np.isnan(values(expr)).any())
 
     def cause(expr: Expr) -> Expr | None:
         """The part of a NaN that is NaN too."""
@@ -75,9 +80,25 @@ def trace(plan: Plan, x: Reals, time: float, exprs: Iterable[Expr]) -> tuple[str
     return None
 
 
-def untraceable_mode(plan: Plan, path: Path) -> Expr | None:
+@contextmanager
+def tracing_definitions(model: Model, program: Program) -> Iterator[None]:
+    """Say why a symbol's definition is NaN, where that is found as constants are derived."""
+    try:
+        yield
+    except NaNDefinition as error:
+        name, definition = error.symbol.name, model.value(error.symbol)
+        read = model.symbols_under([definition], {}).values()
+        # The first value of a symbol that varies may be derived later than those that read it.
+        is_known = not any(s in program.constants.varying and isinstance(model.value(s), Expr) for s in read)
+        if is_known and (found := trace(model, program, error.x, error.x[tables.START], [definition])):
+            raise ModelError(f"{found[0]}, in the definition of {name}, is NaN{found[1]}") from None
+        raise ModelError(
+            f"{error}: {definition!r}. Change what it reads, or guard it with sl.where."
+        ) from None
+
+
+def untraceable_mode(program: Program, path: Path) -> Expr | None:
     """A switch of an equation that holds NaN, though `trace` cannot see why."""
-    program = plan.program
     actions, targets = program.actions.targets.pairs()
     for action in actions[np.isnan(path.x[targets]) & (program.actions.flags[actions] & tables.SILENT > 0)]:
         *_, mode = program.rules[program.rule[action]][1].effect.values()
@@ -86,8 +107,8 @@ def untraceable_mode(plan: Plan, path: Path) -> Expr | None:
     return None
 
 
-def _can_evaluate(plan: Plan, expr: Expr) -> bool:
+def _can_evaluate(model: Model, expr: Expr) -> bool:
     """Whether the slots alone give its value."""
-    definitions = map(plan.model.value, plan.model.symbols_under([expr], {}).values())
+    definitions = map(model.value, model.symbols_under([expr], {}).values())
     parts = walk([expr, *(value for value in definitions if isinstance(value, Expr))])
     return all(part.op not in ("draw", "external", "lag") and size(part.axes) <= MAX_TRACED for part in parts)

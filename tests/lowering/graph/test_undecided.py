@@ -184,3 +184,18 @@ def test_sbml_keeps_ieee_comparisons(tmp_path):
 def test_an_equation_that_tests_the_past_or_another_switch(test):
     model = sl.Model(FALLING["closed"], sl.ODE(y, sl.where(test, 1, 2) - y * y))
     fails(model, "in an equation, is NaN at t=1.5")
+
+
+def test_a_definition_names_its_condition():
+    p = sl.parameters(p=3)
+    z = sl.parameters(z=sl.where(np.log(p - 2) > 0, 5, 1))
+    model = sl.Model(sl.Jump(0 >> X, rate=z))
+    for use in (
+        lambda: sl.solve(model.with_values(p=1), (0, 1)),
+        lambda: sl.solve(model, (0, 1), sweep={"p": [3, 1]}),
+        lambda: sl.Integrator(model).__setitem__("p", 1),
+    ):
+        with pytest.raises(sl.ModelError, match=r"log\(p - 2\) > 0, in the definition of z, is NaN.* p=1"):
+            use()
+    with pytest.raises(sl.ModelError, match=r"z cannot be nan, which its definition gives: sqrt\(-p\)"):
+        sl.solve(model.with_values(z=np.sqrt(-p)), (0, 1))

@@ -9,6 +9,7 @@ from saltus.jit.structs import Indices, Reals
 from saltus.kernels.core.cells import follow_clamped, propagate, touch
 from saltus.kernels.core.overflow import note_start
 from saltus.kernels.core.rates import add_changes, fail
+from saltus.kernels.core.rounding import listed_rounding
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import (
@@ -22,6 +23,7 @@ from saltus.kernels.state.tables import (
     SILENT,
     SINCE,
     SPECIES,
+    START,
     STOPS,
     TIME,
     TRIGGERS,
@@ -170,12 +172,15 @@ def defer(path: Path, action: int) -> None:
     epoch = events.epochs[later - path.channels.size]
     if epoch == SPENT_EPOCH or delay == np.inf:
         return
+    time = path.t + delay
     if actions.flags[action] & TRIGGERS:
+        if path.t < path.t1 < time <= path.t1 + listed_rounding(path.t1, path.x[START]):
+            time = path.t1
         events.cascade = events.cascade + 1 if path.t == events.instant else 0
         events.instant = path.t
         if events.cascade > MAX_CASCADE + actions.size:
             fail(path, Fault.CASCADE, action, events.cascade)
-    entry = enter(path, later, path.t + delay, priority)
+    entry = enter(path, later, time, priority)
     events.epoch[entry] = epoch
     _gather(path, actions.carried.start, actions.carried.items, later, events.payload, entry * events.width)
     if actions.flags[later] & ONCE and not actions.flags[later] & FLEETING:

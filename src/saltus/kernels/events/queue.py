@@ -6,6 +6,7 @@ from saltus.jit.native import inline, outline
 from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, enter, settle
 from saltus.kernels.core.cells import discard_jump, touch
 from saltus.kernels.core.commit import commit_jump
+from saltus.kernels.core.rounding import TICK_ROUNDING, listed_rounding
 from saltus.kernels.state.bounds import reset_bounds
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.ode import reset_ode
@@ -22,15 +23,6 @@ from saltus.kernels.state.tables import (
     TRIGGERS,
 )
 from saltus.numerics.containers.heap import clear, rekey
-
-TICK_ROUNDING = 2.0**-51  # 7 × 0.1 exceeds 0.7 by less than this share, and is meant to be that time.
-LIST_ROUNDING = 2.0**-43  # np.arange or np.cumsum moves a listed time by under this share of the way there.
-
-
-@inline
-def listed_rounding(time: float, origin: float) -> float:
-    """How far rounding may have moved a listed time, where the list or the span begins at `origin`."""
-    return TICK_ROUNDING * (abs(time) + abs(origin)) + LIST_ROUNDING * (time - origin)
 
 
 def serve(path: Path, task: int) -> int:
@@ -96,9 +88,9 @@ def _schedule_tick(path: Path, timer: int) -> None:
         elif at < actions.first_time[timer + 1]:
             time, start = actions.times[at], path.x[START]
             origin = min(start, actions.times[actions.first_time[timer]])
-            if abs(time - start) <= listed_rounding(start, origin):
+            if abs(time - start) <= listed_rounding(start, origin) + actions.slack[at]:
                 time = start
-            elif path.t1 < time <= path.t1 + listed_rounding(path.t1, origin):
+            elif path.t1 < time <= path.t1 + listed_rounding(path.t1, origin) + actions.slack[at]:
                 time = path.t1
         else:
             return

@@ -146,3 +146,4 @@ class Actions(Table):
     period: Reals  # A timer ticks at this interval. Where it is 0, the timer has a list of times.
     first_time: Indices  # Timer i has the list times[first_time[i]:first_time[i + 1]].
     times: Reals
+    slack: Reals  # Each of those times is uncertain by this much more, if it was given in a narrow float.

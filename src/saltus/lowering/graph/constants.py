@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from saltus.errors import ModelError
 from saltus.expr.axes import Sparse
 from saltus.expr.graph import Call, Expr
 from saltus.jit.structs import Indices, Longs, Reals
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.formulas import evaluate
-from saltus.model.symbols import Symbol
+from saltus.model.symbols import Symbol, element
 
 
 class Block(NamedTuple):
@@ -31,6 +32,13 @@ class Block(NamedTuple):
 
     def row_lengths(self) -> Any:
         return np.full(self.cells, self.inputs.shape[1]) if self.lengths is None else self.lengths
+
+
+class NaNDefinition(ModelError):
+    """A symbol's definition gives NaN. `x` has the slots that were computed before it."""
+
+    symbol: Symbol
+    x: Reals
 
 
 class Constants:
@@ -110,7 +118,16 @@ class Constants:
                 if block.symbol is None:
                     x[block.slots] = block_values(block, x)
                 elif block.symbol not in pinned:
-                    x[block.slots] = block.symbol.checked(x[block.inputs[:, 0]])
+                    x[block.slots] = _defined(block.symbol, x, block.inputs[:, 0])
+
+
+def _defined(symbol: Symbol, x: Reals, sources: Indices) -> Any:
+    if (is_nan := np.isnan(values := x[sources])).any():
+        place = element(symbol.axes, int(is_nan.argmax()))
+        error = NaNDefinition(f"{symbol.name}{place} cannot be nan, which its definition gives")
+        error.symbol, error.x = symbol, x
+        raise error
+    return symbol.checked(values)
 
 
 def _flat(value: Any) -> Any:

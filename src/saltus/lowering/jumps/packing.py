@@ -9,7 +9,7 @@ from saltus.kernels.state import tables
 from saltus.kernels.state.tables import Actions, Cells, Channels, Varying
 from saltus.lowering.graph.dependencies import Wiring
 from saltus.lowering.graph.draft import Draft
-from saltus.model.rules import Event
+from saltus.model.rules import Event, narrow_rounding
 from saltus.numerics.containers.lists import Lists, starts
 
 
@@ -97,6 +97,7 @@ def pack_actions(
         period=[event.every or 0 for event in events],
         first_time=np.cumsum([0, *(len(event.at) for event in events)]),
         times=np.concatenate([[], *(event.at for event in events)]),
+        slack=np.concatenate([[], *(narrow_rounding(event.at) for event in events)]),
     )
 
 

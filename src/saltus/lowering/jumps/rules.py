@@ -20,7 +20,7 @@ from saltus.lowering.graph.timing import Timing
 from saltus.lowering.graph.undecided import observed_slots, switching
 from saltus.lowering.graph.windows import WindowDraft
 from saltus.lowering.jumps.rates import Rates
-from saltus.lowering.jumps.timed import conditions
+from saltus.lowering.jumps.timed import by_the_end, conditions
 from saltus.model.rules import Effect, Event, Jump, Rule, base
 from saltus.model.symbols import Symbol, is_species
 
@@ -100,10 +100,10 @@ class Rules:
             self._refuse_coincidences(event.condition, event.place)
         for condition in conditions(event):
             condition = self.prepared(_from_the_right(condition))
-            is_switch = flags & tables.SILENT
-            condition = (
-                switching(condition, event.effect) if is_switch else self.hysteresis.applied(condition)
-            )
+            if flags & tables.SILENT:
+                condition = switching(condition, event.effect)
+            else:
+                condition = self.hysteresis.applied(by_the_end(condition, self.layout.dynamics))
             self._add_trigger(condition, event, triggers, points)
 
     def _add_trigger(self, condition: Expr, event: Event, triggers: Any, points: Points) -> None:
