@@ -136,7 +136,7 @@ def _next_action(path: Path) -> int:
     if not min(path.due, path.expiry) < (path.t_next if path.pending else np.inf):
         return int(path.channel) if 0 <= path.channel < path.channels.size else UNKNOWN
     if path.due < path.expiry:
-        action = int(path.events.action[path.events.heap.items[0]])
+        action = int(path.events.action[path.events.queue.first])
         return EQUATIONS if path.actions.flags[action] & SILENT else action
     table, window = path.bounds.table, path.bounds.heap.items[0]
     if (

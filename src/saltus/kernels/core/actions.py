@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
 from saltus.jit.structs import Indices, Reals
-from saltus.kernels.core.cells import follow_clamped, propagate, touch
+from saltus.kernels.core.cells import follow_clamped, propagate, tell_rates, touch
 from saltus.kernels.core.overflow import note_start
 from saltus.kernels.core.rates import add_changes, fail
 from saltus.kernels.core.rounding import listed_rounding
@@ -30,7 +31,7 @@ from saltus.kernels.state.tables import (
 )
 from saltus.numerics.arithmetic.counts import is_count
 from saltus.numerics.arithmetic.maths import UNDECIDED
-from saltus.numerics.containers.heap import rekey
+from saltus.numerics.containers.priority_queue import first_time, push
 
 MAX_CASCADE = 100_000  # This many triggers may come at one instant, beyond one for each event.
 NO_TIMER = -1
@@ -67,14 +68,22 @@ def change(path: Path, action: int) -> None:
     follow_clamped(path, actions.plan, action)
     if flags & DEFERS:
         defer(path, action)
-    for at in range(actions.changes.start[action], actions.changes.start[action + 1]):
-        touch(path, actions.changes.items[at])
-    if not flags & CAPTURED:
-        _gather(path, actions.targets.start, actions.sources, action, path.events.scratch, 0)
+    announce_changes(path, action)
     if actions.targets.start[action] < actions.targets.start[action + 1]:
         _assign(path, action)
     if not path.fault:
         add_changes(path, action)
+
+
+@inline
+def announce_changes(path: Path, action: int) -> None:
+    """Call this before the action's changes are added, and `settle` afterwards."""
+    changes = path.actions.changes
+    for at in range(changes.start[action], changes.start[action + 1]):
+        if path.actions.isolated[action]:
+            tell_rates(path, changes.items[at])
+        else:
+            touch(path, changes.items[at])
 
 
 @inline
@@ -96,9 +105,12 @@ def _gather(path: Path, start: Indices, slots: Indices, action: int, values: Rea
         values[offset + at - start[action]] = path.x[slots[at]]
 
 
-@inline
+@outline
 def _assign(path: Path, action: int) -> None:
+    keep_compact()
     targets, values = path.actions.targets, path.events.scratch
+    if not path.actions.flags[action] & CAPTURED:
+        _gather(path, targets.start, path.actions.sources, action, values, 0)
     first, last = targets.start[action], targets.start[action + 1]
     for at in range(first, last):
         slot, value = targets.items[at], values[at - first]
@@ -113,11 +125,14 @@ def _assign(path: Path, action: int) -> None:
         elif path.cells.flags[slot] & SINCE:
             values[at - first] = path.t
     for at in range(first, last):
-        touch(path, targets.items[at])
+        if not path.actions.isolated[action]:
+            touch(path, targets.items[at])
+        elif path.x[targets.items[at]] != values[at - first]:
+            tell_rates(path, targets.items[at])
         path.x[targets.items[at]] = values[at - first]
         if path.cells.flags[targets.items[at]] & CLOSED:  # It is assigned after the rest of its closed form.
             note_start(path, path.cells.serves[targets.items[at]])
-    for at in range(first, last - 1):
+    for at in range(first, first if path.actions.isolated[action] else last - 1):
         if path.x[targets.items[at]] != values[at - first]:  # A later target is the same element.
             path.slot = targets.items[at]
             fail(path, Fault.BAD_VALUE, action, values[at - first])
@@ -128,6 +143,7 @@ def _assign(path: Path, action: int) -> None:
 
 @outline
 def observe(path: Path, action: int, after: int) -> None:
+    keep_compact()
     log, observed = path.events.log, path.actions.observed
     path.x[TIME] = path.t
     if not follow_clamped(path, path.actions.observer, action):
@@ -144,22 +160,30 @@ def observe(path: Path, action: int, after: int) -> None:
 @outline
 def enter(path: Path, action: int, time: float, priority: float) -> int:
     """Put an action in the queue. Equal times go by priority, then model order, then arrival."""
+    keep_compact()
+    return _enter(path, action, time, priority, _next_rank(path, action), False)
+
+
+@inline
+def _next_rank(path: Path, action: int) -> int:
+    path.events.issued += 1
+    return (int(action) << 32) | (path.events.issued & 0xFFFFFFFF)
+
+
+@inline
+def _enter(path: Path, action: int, time: float, priority: float, rank: int, in_line: bool) -> int:
     events = path.events
-    events.unused -= 1
-    events.issued += 1
-    entry = events.free[events.unused]
+    entry = push(events.queue, time, -priority, rank, in_line)
     events.action[entry], events.timer[entry] = action, NO_TIMER
-    events.heap.tie[entry] = -priority
-    events.heap.rank[entry] = (np.int64(action) << 32) | (events.issued & 0xFFFFFFFF)
-    rekey(events.heap, entry, time)
-    path.due = events.heap.keys[0]
-    path.full |= events.unused < events.reserve
+    path.due = first_time(events.queue)
+    path.full |= events.queue.unused < events.reserve
     return entry
 
 
 @outline
 def defer(path: Path, action: int) -> None:
     """Schedule the second half of a delayed jump or an event. The action's plan has been followed."""
+    keep_compact()
     actions, events = path.actions, path.events
     later, delay, priority = (
         actions.later[action],
@@ -180,9 +204,12 @@ def defer(path: Path, action: int) -> None:
         events.instant = path.t
         if events.cascade > MAX_CASCADE + actions.size:
             fail(path, Fault.CASCADE, action, events.cascade)
-    entry = enter(path, later, time, priority)
+    is_jump = action < path.channels.size
+    entry = _enter(path, later, time, priority, _next_rank(path, later), is_jump)
     events.epoch[entry] = epoch
-    _gather(path, actions.carried.start, actions.carried.items, later, events.payload, entry * events.width)
+    if actions.flags[later] & CARRIES:
+        carried = actions.carried
+        _gather(path, carried.start, carried.items, later, events.payload, entry * events.width)
     if actions.flags[later] & ONCE and not actions.flags[later] & FLEETING:
         events.epochs[later - path.channels.size] = SPENT_EPOCH
 
@@ -190,14 +217,16 @@ def defer(path: Path, action: int) -> None:
 @inline
 def settle(path: Path) -> None:
     """Spread the changes, and trigger the events whose conditions have turned true."""
-    propagate(path)
-    top = path.cells.levels - 1
-    if path.events.spread.waiting[top]:
-        _notice(path, top)
+    if path.events.spread.size:
+        propagate(path)
+        top = path.cells.levels - 1
+        if path.events.spread.waiting[top]:
+            _notice(path, top)
 
 
 @outline
 def _notice(path: Path, top: int) -> None:
+    keep_compact()
     x, cells, spread, epochs = path.x, path.cells, path.events.spread, path.events.epochs
     x[TIME] = path.t
     for at in range(spread.first[top], spread.first[top] + spread.waiting[top]):
@@ -213,6 +242,7 @@ def _notice(path: Path, top: int) -> None:
             defer(path, action)
         elif was and not x[cell] and epochs[run] != SPENT_EPOCH:
             epochs[run] += 1
+    spread.size -= spread.waiting[top]
     spread.waiting[top] = 0
 
 
@@ -222,9 +252,7 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
     action = path.cells.serves[trigger]
     if path.actions.flags[path.actions.later[action]] & SILENT:
         return 1.0
-    entry = enter(path, action, path.t, -np.inf)
-    path.events.heap.rank[entry] = LAST_RANK
-    rekey(path.events.heap, entry, path.t)
+    _enter(path, action, path.t, -np.inf, LAST_RANK, False)
     return was
 
 

@@ -5,6 +5,7 @@ corrected by its term's change, and added up afresh when its rounding could matt
 is the number of cells that it reaches.
 """
 
+from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import reading
 from saltus.kernels.state.codes import Family
@@ -17,16 +18,23 @@ from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
 
 @inline
 def compute(path: Path, cell: int) -> float:
-    """The value of a sum, or of a cell that has a leaf."""
-    x, inputs, family = path.x, path.cells.inputs, path.cells.family[cell]
+    """The value of a cell that has a leaf, or of one that kernels compute themselves."""
+    inputs, family = path.cells.inputs, path.cells.family[cell]
+    if family < 0:
+        return _compute_built_in(path, cell, family)
+    return path.leaves[family](family, path.x, inputs.items, inputs.start[cell], path.stream)
+
+
+@outline
+def _compute_built_in(path: Path, cell: int, family: int) -> float:
+    keep_compact()
+    x, inputs = path.x, path.cells.inputs
     if family == Family.DENSE:
         return reading(path.ode, path.cells.serves[cell], x[TIME])
     if family == Family.NOISY:
         return path.sde.read(path, path.sde, path.cells.serves[cell])
     if family <= Family.RECORD:
         return path.dde.recall(path, cell)
-    if family != Family.SUM:
-        return path.leaves[family](family, x, inputs.items, inputs.start[cell], path.stream)
     total = 0.0
     for at in range(inputs.start[cell], inputs.start[cell + 1], 2):
         total += x[inputs.items[at]] * x[inputs.items[at + 1]]
@@ -55,6 +63,7 @@ def follow_clamped(path: Path, plans: Lists, row: int) -> bool:
 @outline
 def _retry_clamped(path: Path, plans: Lists, row: int) -> bool:
     """The second pass puts the variables back as they are."""
+    keep_compact()
     is_stepped, is_decided = path.has_events and path.ode.equations.size, True
     for clamp in range(1 if is_stepped else -1, -1, -1):
         path.ode.clamp = clamp
@@ -82,12 +91,14 @@ def touch(path: Path, slot: int) -> None:
         level = path.cells.level[slot]
         spread.queue[spread.first[level] + spread.waiting[level]] = slot
         spread.waiting[level] += 1
+        spread.size += 1
         spread.queued[slot], spread.before[slot] = 1, path.x[slot]
 
 
 @outline
 def propagate(path: Path) -> None:
     """Bring every eager cell but the triggers up to date. Triggers, the top level, are left queued."""
+    keep_compact()
     x, cells, spread = path.x, path.cells, path.events.spread
     for level in range(cells.levels - 1):
         for at in range(spread.first[level], spread.first[level] + spread.waiting[level]):
@@ -101,6 +112,7 @@ def propagate(path: Path) -> None:
                 x[slot], spread.error[slot] = compute(path, slot), 0.0
             if x[slot] != spread.before[slot]:
                 _announce(path, slot, x[slot] - spread.before[slot])
+        spread.size -= spread.waiting[level]
         spread.waiting[level] = 0
 
 
@@ -113,10 +125,16 @@ def _note(path: Path, slot: int) -> None:
 
 
 @inline
+def tell_rates(path: Path, slot: int) -> None:
+    """Note a slot's change for the aggregator. If no cell follows the slot, this is all that it needs."""
+    if path.cells.flags[slot] & READ:
+        _note(path, slot)
+
+
+@inline
 def _announce(path: Path, slot: int, change: float) -> None:
     x, cells, error = path.x, path.cells, path.events.spread.error
-    if cells.flags[slot] & READ:
-        _note(path, slot)
+    tell_rates(path, slot)
     for at in range(cells.followers.start[slot], cells.followers.start[slot + 1]):
         cell = cells.followers.items[at]
         is_final = cells.flags[cell] & FINAL_SUM

@@ -11,18 +11,17 @@ from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import RANKED, TIME
-from saltus.numerics.containers.heap import rekey
+from saltus.numerics.containers.priority_queue import promote
 from saltus.numerics.random.stream import uniform
 
 
 def choose_by_priority(path: Path) -> None:
     """Move the winner to the head of the queue."""
-    heap, actions = path.events.heap, path.actions
+    queue, actions = path.events.queue, path.actions
     path.x[TIME] = path.t
-    winner, highest, equals = heap.items[0], -np.inf, 0
-    for place in range(heap.size):
-        entry = heap.items[place]
-        if heap.keys[place] <= path.t and actions.flags[path.events.action[entry]] & RANKED:
+    winner, highest, equals = queue.first, -np.inf, 0
+    for entry in range(queue.size):
+        if queue.time[entry] <= path.t and actions.flags[path.events.action[entry]] & RANKED:
             action = path.events.action[entry]
             follow_plan(path, actions.plan, action)
             priority = path.x[actions.priority[action]]
@@ -33,5 +32,4 @@ def choose_by_priority(path: Path) -> None:
                 highest = priority
                 if equals == 1 or uniform(path.stream) * equals < 1:
                     winner = entry
-    heap.tie[winner] = -np.inf
-    rekey(heap, winner, heap.keys[0])
+    promote(queue, winner)

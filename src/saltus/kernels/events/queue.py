@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, enter, settle
+from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, announce_changes, enter, settle
 from saltus.kernels.core.cells import discard_jump, touch
 from saltus.kernels.core.commit import commit_jump
+from saltus.kernels.core.rates import add_changes
 from saltus.kernels.core.rounding import TICK_ROUNDING, listed_rounding
 from saltus.kernels.state.bounds import reset_bounds
 from saltus.kernels.state.codes import Fault, Status, Task
@@ -22,7 +24,8 @@ from saltus.kernels.state.tables import (
     THINNED,
     TRIGGERS,
 )
-from saltus.numerics.containers.heap import clear, rekey
+from saltus.numerics.containers.heap import rekey
+from saltus.numerics.containers.priority_queue import clear, first_time, pop
 
 
 def serve(path: Path, task: int) -> int:
@@ -35,21 +38,27 @@ def serve(path: Path, task: int) -> int:
     elif task == Task.RETRY:
         _retry_stale_bound(path)
     else:
-        if task == Task.OPEN:
-            _open(path)
-        discard_jump(path)
-        path.restart = path.bounds.fresh = 1
-        path.finite_until = -np.inf
-        for slot in range(path.cells.size if path.bounds.table.size else 0):
-            path.bounds.low[slot] = path.bounds.high[slot] = path.x[slot]
-        for at in range(path.cells.eager.start[path.cells.levels]):
-            touch(path, path.cells.eager.items[at])
-            path.events.spread.error[path.cells.eager.items[at]] = np.inf
-        if task == Task.OPEN:
-            path.events.perform(path, path.aggregator, path.actions.opening)
+        _refresh(path, task == Task.OPEN)
     if not path.fault:
         settle(path)
     return Status.RUNNING
+
+
+@outline
+def _refresh(path: Path, is_opening: bool) -> None:
+    keep_compact()
+    if is_opening:
+        _open(path)
+    discard_jump(path)
+    path.restart = path.bounds.fresh = 1
+    path.finite_until = -np.inf
+    for slot in range(path.cells.size if path.bounds.table.size else 0):
+        path.bounds.low[slot] = path.bounds.high[slot] = path.x[slot]
+    for at in range(path.cells.eager.start[path.cells.levels]):
+        touch(path, path.cells.eager.items[at])
+        path.events.spread.error[path.cells.eager.items[at]] = np.inf
+    if is_opening:
+        path.events.perform(path, path.aggregator, path.actions.opening)
 
 
 @inline
@@ -59,10 +68,8 @@ def _open(path: Path) -> None:
         for at in range(spread.first[level], spread.first[level] + spread.waiting[level]):
             spread.queued[spread.queue[at]] = 0
         spread.waiting[level] = 0
-    clear(events.heap)
-    for entry in range(events.heap.size):
-        events.free[entry] = entry
-    events.unused, events.issued, events.instant = events.heap.size, 0, np.nan
+    clear(events.queue)
+    spread.size, events.issued, events.instant = 0, 0, np.nan
     for action in range(path.actions.size - path.channels.size):
         events.epochs[action] = 0
     for timer in range(path.actions.timers):
@@ -76,6 +83,7 @@ def _open(path: Path) -> None:
 @outline
 def _schedule_tick(path: Path, timer: int) -> None:
     """Put a timer's next tick in the queue, ahead of everything else at that time."""
+    keep_compact()
     actions, ticks = path.actions, path.events.ticks
     time = -np.inf
     while time < path.t:
@@ -100,15 +108,13 @@ def _schedule_tick(path: Path, timer: int) -> None:
 @inline
 def _run_first(path: Path) -> int:
     events = path.events
-    if path.actions.flags[events.action[events.heap.items[0]]] & RANKED:
+    if path.actions.flags[events.action[events.queue.first]] & RANKED:
         path.events.rank(path)
-    entry = events.heap.items[0]
+    entry = events.queue.first
     action, timer = events.action[entry], events.timer[entry]
     flags, run = path.actions.flags[action], action - path.channels.size
-    rekey(events.heap, entry, np.inf)
-    path.due = events.heap.keys[0]
-    events.free[events.unused] = entry
-    events.unused += 1
+    pop(events.queue)
+    path.due = first_time(events.queue)
     if flags & FLEETING:
         if events.epoch[entry] != events.epochs[run]:
             return Status.RUNNING
@@ -120,7 +126,11 @@ def _run_first(path: Path) -> int:
     if action < path.channels.size:  # It is a jump whose rate was integrated.
         commit_jump(path, action, True)
         return Status.RUNNING
-    path.events.perform(path, path.aggregator, action)
+    if flags or not path.actions.isolated[action]:
+        path.events.perform(path, path.aggregator, action)
+    else:  # It only adds its changes, as most arrivals do.
+        announce_changes(path, action)
+        add_changes(path, action)
     if timer != NO_TIMER and events.epochs[path.actions.later[action] - path.channels.size] != SPENT_EPOCH:
         _schedule_tick(path, timer)
     if flags & CALLS_BACK:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct
-from saltus.numerics.containers.heap import Heap
+from saltus.numerics.containers.priority_queue import PriorityQueue
 
 if TYPE_CHECKING:
     from saltus.kernels.state.path import Path
@@ -25,6 +25,7 @@ class Spread(Struct):
     queue: Indices  # Level i starts at `first[i]`, and has `waiting[i]` slots.
     first: Indices
     waiting: Indices
+    size: int  # This many slots are waiting in all.
     queued: Flags
     before: Reals
     error: Reals  # This bounds a SUM's rounding since it was last added up afresh.
@@ -33,15 +34,13 @@ class Spread(Struct):
 class EventState(Struct):
     """The event queue, whose entries are actions that are due at a known time."""
 
-    heap: Heap
+    queue: PriorityQueue
     action: Indices
     timer: Indices  # This timer made the entry, unless it is NO_TIMER.
     epoch: Longs
     payload: Reals  # Each entry has `width` captured values.
     scratch: Reals  # These are the new values of the action in hand.
     width: int
-    free: Indices
-    unused: int
     reserve: int  # One action may need this many entries.
     issued: int
     ticks: Longs  # Each timer has had this many ticks.

@@ -132,6 +132,7 @@ class Actions(Table):
     plan: Lists  # These cells are computed before the action.
     targets: Lists  # An action assigns these slots.
     sources: Indices  # For each item of `targets`, this slot holds the new value.
+    isolated: Flags  # No cell follows the slots that it writes, and it writes none of them twice.
     window: Indices  # This is the window of a THINNED channel, or the slot of a trigger's condition.
     later: Indices
     delay: Indices  # This slot holds the wait until the `later` action.

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from saltus.jit.structs import Indices, Reals
 from saltus.kernels.state import tables
@@ -84,6 +85,7 @@ def pack_actions(
         plan=plan,
         targets=targets,
         sources=sources,
+        isolated=_isolated(cells, changes, targets),
         window=window,
         later=later,
         delay=delay,
@@ -99,6 +101,18 @@ def pack_actions(
         times=np.concatenate([[], *(event.at for event in events)]),
         slack=np.concatenate([[], *(narrow_rounding(event.at) for event in events)]),
     )
+
+
+def _isolated(cells: Cells, changes: Lists, targets: Lists) -> NDArray[np.bool_]:
+    size, is_followed = len(changes.start) - 1, cells.followers.lengths() > 0
+    isolated = np.ones(size, bool)
+    for actions, slots in (changes.pairs(), targets.pairs()):
+        isolated[actions[is_followed[slots]]] = False
+    assigners = np.flatnonzero(isolated & (targets.lengths() > 0))
+    rows, slots = np.concatenate([changes.pairs(assigners), targets.pairs(assigners)], axis=1)
+    distinct = Lists.grouping(rows, slots, len(assigners)).lengths()
+    isolated[assigners] = distinct == np.bincount(rows, minlength=len(assigners))
+    return isolated
 
 
 def _split_off_waiting_draws(wiring: Wiring, draft: Draft, firsts: Any, laters: Any) -> tuple[Lists, Any]:

@@ -3,23 +3,21 @@
 import numpy as np
 
 from saltus.jit.native import inline
-from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.jit.structs import Indices, Reals, Struct
 
 
 class Heap(Struct):
-    """`items[0]` has the least key, `keys[0]`. Equal keys are ordered by `tie`, then by `rank`."""
+    """`items[0]` has the least key, `keys[0]`."""
 
     size: int
     keys: Reals  # the key at each place in the heap
     items: Indices  # the item at each place
     place: Indices  # each item's place
-    tie: Reals  # each item's first tie-breaker
-    rank: Longs  # each item's second tie-breaker
 
     def grow(self, size: int) -> "Heap":
         """Add idle items."""
         new = np.arange(self.size, size)
-        fillers = {"keys": np.inf + new, "items": new, "place": new, "tie": 0 * new, "rank": 0 * new}
+        fillers = {"keys": np.inf + new, "items": new, "place": new}
         for name, filler in fillers.items():
             setattr(
                 self,
@@ -38,27 +36,17 @@ def clear(heap: Heap) -> None:
 
 
 @inline
-def _precedes(heap: Heap, key: float, item: int, other_key: float, other: int) -> bool:
-    if key != other_key:
-        return key < other_key
-    if heap.tie[item] != heap.tie[other]:
-        return heap.tie[item] < heap.tie[other]
-    return heap.rank[item] < heap.rank[other]
-
-
-@inline
 def rekey(heap: Heap, item: int, key: float) -> None:
     """Give an item a new key, in O(log size)."""
     keys, items, place = heap.keys, heap.items, heap.place
     hole = place[item]
     while True:
         next_hole = (hole - 1) >> 1
-        if hole == 0 or not _precedes(heap, key, item, keys[next_hole], items[next_hole]):
+        if hole == 0 or not key < keys[next_hole]:
             next_hole = 2 * hole + 1
             if next_hole + 1 < heap.size:
-                right = next_hole + 1
-                next_hole += _precedes(heap, keys[right], items[right], keys[next_hole], items[next_hole])
-            if next_hole >= heap.size or not _precedes(heap, keys[next_hole], items[next_hole], key, item):
+                next_hole += keys[next_hole + 1] < keys[next_hole]
+            if next_hole >= heap.size or not keys[next_hole] < key:
                 break
         keys[hole], items[hole] = keys[next_hole], items[next_hole]
         place[items[hole]] = hole

@@ -11,7 +11,7 @@ from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import Path
-from saltus.numerics.containers.heap import Heap
+from saltus.numerics.containers.priority_queue import PriorityQueue
 from saltus.simulation.parts.events import grow_queue
 from saltus.simulation.plan import Plan
 
@@ -72,20 +72,20 @@ def set_events(plan: Plan, path: Path, table: Columns) -> None:
 
 def queue(plan: Plan, path: Path) -> Columns:
     """The queued timer ticks, delayed jumps and event effects, in order, with the values that they carry."""
-    held, heap, flags = path.events, path.events.heap, plan.program.actions.flags
-    entries = heap.items[heap.keys < np.inf]
+    held, queued, flags = path.events, path.events.queue, plan.program.actions.flags
+    entries = np.flatnonzero(queued.time < np.inf)
     actions = held.action[entries]
     stale = held.epoch[entries] != held.epochs[np.maximum(actions - path.channels.size, 0)]
     entries = entries[
         ~(stale & (flags[actions] & tables.FLEETING > 0)) & (_named(plan, actions)["rule"] != INTERNAL)
     ]
-    entries = entries[np.lexsort([heap.rank[entries], heap.tie[entries], heap.keys[heap.place[entries]]])]
+    entries = entries[np.lexsort([queued.rank[entries], queued.tie[entries], queued.time[entries]])]
     carried, sources, places = _carried(plan, held.action[entries])
     kept = carried["source"] != INTERNAL
     carried["value"] = held.payload[entries[carried["row"]].astype(int) * held.width + places]
     return _named(plan, held.action[entries]) | {
-        "time": heap.keys[heap.place[entries]],
-        "priority": -heap.tie[entries],
+        "time": queued.time[entries],
+        "priority": -queued.tie[entries],
         "sources": sources,
         "carried": {name: column[kept] for name, column in carried.items()},
     }
@@ -94,15 +94,13 @@ def queue(plan: Plan, path: Path) -> Columns:
 def set_queue(plan: Plan, path: Path, table: Columns) -> None:
     held, program, actions = path.events, plan.program.actions, _actions(plan, table)
     count, times = len(actions), table["time"]
-    while held.heap.size < count + held.reserve:
+    while held.queue.size < count + held.reserve:
         grow_queue(held)
-    held.heap = heap = Heap().grow(held.heap.size)
-    held.issued, held.unused, held.epoch[:], held.timer[:] = count, heap.size - count, 0, NO_TIMER
-    held.free[: held.unused], held.action[:count] = np.arange(count, heap.size), actions
-    heap.tie[:count], heap.rank[:count] = -table["priority"], actions << 32 | np.arange(count)
-    heap.items[:count] = order = np.lexsort([heap.rank[:count], heap.tie[:count], times])  # sorted, so a heap
-    heap.keys[:count], heap.place[order] = times[order], np.arange(count)
-    path.due = heap.keys[0]
+    held.queue = PriorityQueue.of(
+        times, -table["priority"], actions << 32 | np.arange(count), held.queue.size
+    )
+    held.issued, held.epoch[:], held.timer[:], held.action[:count] = count, 0, NO_TIMER, actions
+    path.due = times.min(initial=np.inf)
     timers = {action: timer for timer, action in enumerate(program.timed.tolist())}
     for entry in np.flatnonzero(np.isin(actions, program.timed)):
         held.timer[entry] = timer = timers[actions[entry]]

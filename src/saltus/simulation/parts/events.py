@@ -13,13 +13,13 @@ from saltus.kernels.state.codes import Family
 from saltus.kernels.state.events import EventState, Log, Spread
 from saltus.kernels.state.path import Path
 from saltus.lowering.program import Program
-from saltus.numerics.containers.heap import Heap
 from saltus.numerics.containers.lists import starts
+from saltus.numerics.containers.priority_queue import PriorityQueue
 from saltus.simulation.memory import doubled, require_room
 from saltus.simulation.parts.contract import Buffer, Part, Setup
 
 FIRST_ROWS = 1024  # of a buffer that grows
-ENTRY_BYTES = 52  # of the queue and its heap, beside the payload
+ENTRY_BYTES = 72  # of the queue, beside the payload
 TABLE_COPIES, TABLE_COLUMNS = 3, 12  # words held for a row of the log, as the table of firings is made
 
 _logs: WeakSet[Log] = WeakSet()  # that have grown
@@ -30,7 +30,7 @@ def attach(path: Path, setup: Setup) -> None:
     path.changed, path.noted = np.zeros(slots, np.int32), np.zeros(slots, np.uint8)
     carried = actions.carried.lengths().max()
     path.events = EventState(
-        heap=Heap(),
+        queue=PriorityQueue.of((), (), (), 1),
         scratch=np.zeros(max(actions.targets.lengths().max(), carried)),
         width=carried,
         reserve=np.count_nonzero(cells.family == Family.TRIGGER) + 2 * actions.timers + 2,
@@ -38,7 +38,7 @@ def attach(path: Path, setup: Setup) -> None:
         epochs=np.zeros(actions.size - path.channels.size),
         spread=_new_spread(cells),
         log=new_log(actions),
-        **dict.fromkeys(("action", "timer", "epoch", "payload", "free"), ()),
+        **dict.fromkeys(("action", "timer", "epoch", "payload"), ()),
     )
     grow_queue(path.events)
 
@@ -67,9 +67,9 @@ def new_log(actions: tables.Actions) -> Log:
 
 
 def _grow_waiting(path: Path) -> int:
-    if path.events.unused >= path.events.reserve:
+    if path.events.queue.unused >= path.events.reserve:
         return 0
-    size = 2 * path.events.heap.size * (ENTRY_BYTES + 8 * path.events.width)
+    size = 2 * path.events.queue.size * (ENTRY_BYTES + 8 * path.events.width)
     require_room(size)
     grow_queue(path.events)
     return size
@@ -87,15 +87,13 @@ def _grow_log(path: Path) -> int:
 
 
 def grow_queue(events: EventState) -> None:
-    """The heap's size changes last, so that an allocation which fails leaves the events in working order."""
-    old, new = events.heap.size, 2 * max(events.heap.size, events.reserve)
+    """The queue is replaced last, so that an allocation which fails leaves the events in working order."""
+    old = events.queue
+    queue = PriorityQueue.of(old.time, old.tie, old.rank, 2 * max(old.size, events.reserve))
     for name in ("action", "timer", "epoch"):
-        setattr(events, name, np.resize(getattr(events, name), new))
-    events.payload = np.resize(events.payload, new * events.width)
-    free = np.concatenate([events.free[: events.unused], np.arange(old, new, dtype=np.int32)])
-    events.free = np.resize(free, new)
-    events.heap.grow(new)
-    events.unused += new - old
+        setattr(events, name, np.resize(getattr(events, name), queue.size))
+    events.payload = np.resize(events.payload, queue.size * events.width)
+    events.queue = queue
 
 
 _BUFFERS = (
@@ -103,7 +101,7 @@ _BUFFERS = (
         _grow_waiting,
         "the queue of delayed jumps and events",
         "It holds about rate × delay entries: check both.",
-        lambda path: path.events.action[: path.events.heap.size - path.events.unused],
+        lambda path: path.events.action[np.flatnonzero(path.events.queue.time < np.inf)],
     ),
     Buffer(
         _grow_log,
