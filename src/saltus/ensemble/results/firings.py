@@ -31,13 +31,16 @@ POINT, PATH, TIME, RULE, ELEMENT, OBSERVED = range(6)
 def firing_rows(
     program: Program, paths: list[Path], numbers: Longs, per_point: int, first_point: int
 ) -> Reals:
-    """A row for each firing, in order of time on each path. PATH holds the bits of a whole number."""
+    """A row for each firing, in order of time on each path. PATH holds the bits of a whole number.
+
+    It is stored by columns, which is how it is read.
+    """
     logs = [path.events.log for path in paths]
     rows = np.concatenate([log.values[: log.row * log.width].reshape(-1, log.width) for log in logs])
     index, actions = rows[:, 0].astype(int), rows[:, 2].astype(int)
     point, path = first_point + index // per_point, numbers[index].view(float)
     head = point, path, rows[:, 1], program.rule[actions], program.element[actions]
-    return np.column_stack([*head, rows[:, LOG_HEAD:]])
+    return np.stack([*head, *rows.T[LOG_HEAD:]]).T
 
 
 def _path_numbers(rows: Reals) -> np.ndarray:
@@ -49,7 +52,7 @@ def firing_variables(
 ) -> dict[str, xr.Variable]:
     """The record, under names that are not `taken`."""
     free = partial(claim, taken=taken)
-    rows = rows[np.lexsort([_path_numbers(rows), rows[:, POINT]])]
+    rows = rows.T.take(np.lexsort([_path_numbers(rows), rows[:, POINT]]), axis=1).T
     columns, labels = _columns(program, rows)
     positions = np.unravel_index(rows[:, POINT].astype(int), [*map(len, sweep.values()), 1])
     swept = {along + "_" * (along in columns): along for along in sweep}
@@ -94,7 +97,7 @@ def _columns(program: Program, rows: Reals) -> tuple[dict[str, Any], dict[str, p
                 if (column := f"{expr!r}_{suffix}") not in observed:
                     observed[column] = np.full(len(rows), np.nan, rows.dtype)
                 if len(own):  # a rule without channels has no room in the log
-                    observed[column][own] = rows[own, OBSERVED + 2 * position + after]
+                    observed[column][own] = rows[:, OBSERVED + 2 * position + after][own]
     return columns | observed, labels
 
 
