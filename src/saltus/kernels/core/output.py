@@ -14,6 +14,12 @@ SLOTS_PER_WORK = 16
 @inline
 def write_row(path: Path, time: float) -> None:
     """Write the next row, for a time up to which the state holds."""
+    write_row_except(path, time, 0, 0)
+
+
+@inline
+def write_row_except(path: Path, time: float, gap: int, gap_end: int) -> None:
+    """The same, leaving the columns from `gap` up to `gap_end` for the caller to fill."""
     x, output = path.x, path.output
     x[TIME] = time
     if not follow_clamped(path, output.plan, 0):
@@ -21,7 +27,9 @@ def write_row(path: Path, time: float) -> None:
         fail(path, Fault.BAD_VALUE, NO_CHANNEL, UNDECIDED)
         return
     first = output.offset + output.row * output.width
-    for column in range(output.width):
+    for column in range(gap):
+        output.values[first + column] = x[output.slots[column]]
+    for column in range(gap_end, output.width):
         output.values[first + column] = x[output.slots[column]]
     output.row += 1
     path.work -= output.width // SLOTS_PER_WORK

@@ -12,12 +12,13 @@ increments, as in an unweighted graph, are noted so that their tables are never 
 
 import numpy as np
 
+from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
 from saltus.jit.structs import Indices, Longs, Reals, Struct, Table
 from saltus.kernels.core.actions import change, conclude, perform
 from saltus.kernels.core.commit import Changed
-from saltus.kernels.core.output import write_row
+from saltus.kernels.core.output import write_row_except
 from saltus.kernels.core.rates import add_changes
 from saltus.kernels.ssa.loop import jump_loop
 from saltus.kernels.state.path import NO_CHANNEL, Path
@@ -30,7 +31,6 @@ MAX_EXPONENT = 50.0  # Stored values exceed h by a factor of at most e to this p
 NO_PARENT = -1
 UNEVEN = -1.0
 BACKLOG = 64
-LEAD = 4  # A row of increments is prefetched this many firings early.
 
 
 class Excitation(Table):
@@ -40,12 +40,12 @@ class Excitation(Table):
     last: int
     decay: int
     since: int
-    increments: Lists  # Each channel adds to these slots.
+    increments: Lists  # Each channel adds to these elements of h.
     sizes: Indices  # A channel's entry, plus an increment's place, is the slot of that increment's size.
     slopes: Indices  # For each channel, this slot multiplies h in its rate.
     children: Lists  # Each channel excites these channels. One more row has all those that read h.
     causes: Indices  # For each child, this is the slot of the increment that causes it, or of h.
-    # A run of the output's columns holds h as it is stored, and the slot `fading` brings it up to date.
+    # A run of the output's columns reads a run of h as it is stored. The slot `fading` brings it up to date.
     first_column: int
     n_columns: int
     fading: int
@@ -59,7 +59,9 @@ class Branching(Struct):
     totals: Reals  # These are the sums of the rows.
     even: Reals  # For each row, this is the weight that all its items have, or UNEVEN.
     sizes: Reals  # For each channel, this is the size that all its increments have, or UNEVEN.
-    pool: Indices  # The offspring are kept as places in `children`.
+    # It is 0 where every channel has the first one's `even`, `sizes` and flags, so only those are read.
+    stride: int
+    pool: Indices  # These are the channels of the offspring that are yet to fire.
     size: int
     room: int
     parent: int  # This channel's offspring are being drawn.
@@ -67,6 +69,7 @@ class Branching(Struct):
     # The backlog has the channels and times of the `waiting` jumps that have yet to be added to h.
     fired: Longs
     times: Reals
+    growth: Reals  # For each, this is the factor by which its increments are stored.
     waiting: int
 
 
@@ -79,8 +82,9 @@ def build(table: Excitation, channels: int) -> Branching:
         sizes=np.zeros(channels),
         pool=np.zeros(64),
         room=64,
-        fired=np.zeros(BACKLOG + LEAD),
+        fired=np.zeros(BACKLOG),
         times=np.zeros(BACKLOG),
+        growth=np.zeros(BACKLOG),
     )
 
 
@@ -94,39 +98,53 @@ def _rebase(path: Path, table: Excitation, time: float) -> None:
 
 
 @inline
-def _excite(path: Path, table: Excitation, channel: int, time: float, size: float) -> None:
-    x = path.x
-    if x[table.decay] * (time - x[table.since]) > MAX_EXPONENT:
-        _rebase(path, table, time)
-    growth = m.exp(x[table.decay] * (time - x[table.since]))
-    first, last = table.increments.start[channel], table.increments.start[channel + 1]
-    if size == UNEVEN:
-        shift = table.sizes[channel]
-        for at in range(first, last):
-            x[table.increments.items[at]] += growth * x[at + shift]
-    else:
-        for at in range(first, last):
-            x[table.increments.items[at]] += growth * size
+def _excite(path: Path, state: Branching, channel: int) -> None:
+    """Put a jump in the backlog."""
+    if path.x[state.table.decay] * (path.t - path.x[state.table.since]) > MAX_EXPONENT:
+        _catch_up(path, state)
+        _rebase(path, state.table, path.t)
+    state.fired[state.waiting], state.times[state.waiting] = channel, path.t
+    state.waiting += 1
+    if state.waiting == BACKLOG or path.has_events:  # With events, the next action may read h.
+        _catch_up(path, state)
 
 
 @outline
 def _catch_up(path: Path, state: Branching) -> None:
-    increments = state.table.increments
-    for at in range(state.waiting):
-        coming = state.fired[at + LEAD]
-        prefetch(increments.items, increments.start[coming])
-        prefetch(increments.items, increments.start[coming + 1])
-        _excite(path, state.table, state.fired[at], state.times[at], state.sizes[state.fired[at]])
+    """The first pass has no branch to mispredict, so it hides the waits for memory and for exp."""
+    keep_compact()
+    x, table, increments = path.x, state.table, state.table.increments
+    for jump in range(state.waiting):
+        prefetch(increments.items, increments.start[state.fired[jump]])
+        prefetch(increments.items, increments.start[state.fired[jump] + 1])
+        state.growth[jump] = m.exp(x[table.decay] * (state.times[jump] - x[table.since]))
+    for jump in range(state.waiting):
+        channel, growth = state.fired[jump], state.growth[jump]
+        first, last = increments.start[channel], increments.start[channel + 1]
+        size = state.sizes[channel * state.stride]
+        if size == UNEVEN:
+            shift = table.sizes[channel]
+            for at in range(first, last):
+                x[table.first + increments.items[at]] += growth * x[at + shift]
+        else:
+            for at in range(first, last):
+                x[table.first + increments.items[at]] += growth * size
     state.waiting = 0
 
 
 @inline
 def _fire(path: Path, state: Branching, channel: int) -> Changed:
-    state.fired[state.waiting], state.times[state.waiting] = channel, path.t
-    state.waiting += 1
-    if state.waiting == BACKLOG or path.has_events:  # With events, the next firing may read h.
-        _catch_up(path, state)
+    _excite(path, state, channel)
+    if not path.actions.changes.start[
+        path.channels.size
+    ]:  # No channel has any, so their table need not be read.
+        return path.changed, 0, 0
     return add_changes(path, channel)
+
+
+@inline
+def _flags(path: Path, state: Branching) -> int:
+    return path.actions.flags[path.channel * state.stride]
 
 
 def perform_and_excite(path: Path, state: Branching, action: int) -> None:
@@ -136,7 +154,7 @@ def perform_and_excite(path: Path, state: Branching, action: int) -> None:
         return
     change(path, action)
     if not path.fault:
-        _excite(path, state.table, action, path.t, UNEVEN)
+        _excite(path, state, action)
     conclude(path, action)
 
 
@@ -144,11 +162,11 @@ def write(path: Path, state: Branching, time: float) -> None:
     """The path's writer. It saves h as a copy of what is stored, times one factor."""
     output, table = path.output, state.table
     first = output.offset + output.row * output.width + table.first_column
-    write_row(path, time)
+    write_row_except(path, time, table.first_column, table.first_column + table.n_columns)
     if not path.fault:
-        fading = path.x[table.fading]
-        for at in range(first, first + table.n_columns):
-            output.values[at] *= fading
+        stored, fading = output.slots[table.first_column], path.x[table.fading]
+        for at in range(table.n_columns):
+            output.values[first + at] = path.x[stored + at] * fading
 
 
 @inline
@@ -187,11 +205,13 @@ def start(path: Path, state: Branching) -> None:
         for at in range(first, last):
             state.cumulative[at] = x[table.causes[at]] * x[table.slopes[table.children.items[at]]]
         _add_up(state, parent, first, last)
-    first = table.children.start[channels + 1]
+    first, flags, state.stride = table.children.start[channels + 1], path.actions.flags, 0
     for channel in range(channels):
         state.cumulative[first + channel] = x[path.channels.coefficient[channel]]
         increments, shift = table.increments.start, table.sizes[channel]
         state.sizes[channel] = _common(x, increments[channel] + shift, increments[channel + 1] + shift)
+        state.stride |= state.even[channel] != state.even[0] or state.sizes[channel] != state.sizes[0]
+        state.stride |= flags[channel] != flags[0]
     _add_up(state, channels + 1, first, first + channels)
     state.size, state.parent, path.channel = 0, NO_PARENT, channels
     state.reached = x[table.decay] * exponential(path.stream)
@@ -206,9 +226,9 @@ def update(path: Path, state: Branching, slots: Indices, first: int, last: int) 
         if state.size == state.room:
             state.parent, path.full, path.work = parent, 1, 0
             return
-        at = _locate(state, parent, children.start[parent], children.start[parent + 1], state.reached)
-        state.pool[state.size] = at
-        prefetch(children.items, at)
+        like = parent * state.stride if parent < path.channels.size else parent
+        at = _locate(state, like, children.start[parent], children.start[parent + 1], state.reached)
+        state.pool[state.size] = children.items[at]
         state.size += 1
         state.reached += path.x[state.table.decay] * exponential(path.stream)
     state.parent, state.reached = NO_PARENT, state.reached - state.totals[parent]
@@ -228,12 +248,12 @@ def draw(path: Path, state: Branching) -> float:
     elif state.size:
         place = min(int((position - baseline) / decay), state.size - 1)
         state.size -= 1
-        path.channel = state.table.children.items[state.pool[place]]
+        path.channel = state.pool[place]
         state.pool[place] = state.pool[state.size]
     return exponential(path.stream) / total
 
 
-_loop = inline(jump_loop(start, update, draw, _fire))
+_loop = inline(jump_loop(start, update, draw, _fire, _flags))
 
 
 def jump(path: Path, state: Branching) -> None:

@@ -148,15 +148,21 @@ class BranchingRules(Rules):
         parents, raised = increments.pairs()
         cause, children = Lists.grouping(read, excited, self.layout.size).pairs(raised)
         rows = np.concatenate([parents[cause], np.full(len(excited), channels)])
+        children = Lists(start=starts(rows, channels + 1), items=np.concatenate([children, excited]))
+        increments = Lists(start=increments.start[: channels + 1], items=raised - self.first)
+        # Where channel i reads h[i], one table serves for both, and takes half as much of the cache.
+        is_same = np.array_equal(increments.start, children.start[:-1]) and np.array_equal(
+            increments.items, children.items[: len(raised)]
+        )
         return Excitation(
             first=self.first,
             last=self.first + size(self.hawkes.h.axes),
             decay=self.decay,
             since=self.since,
-            increments=increments,
+            increments=children if is_same else increments,
             sizes=np.append(sizes, 0)[increments.start[:channels]] - increments.start[:channels],
             slopes=slopes,
-            children=Lists(start=starts(rows, channels + 1), items=np.concatenate([children, excited])),
+            children=children,
             causes=np.concatenate([sizes[cause], read]),
             first_column=saved.first,
             n_columns=saved.last - saved.first,
@@ -171,7 +177,10 @@ def factor_out(wiring: Wiring, slots: Indices) -> Saved:
     if not len(columns):
         return Saved(slots)
     stored, factors = wiring.inputs.pairs(slots[columns])[1].reshape(-1, 2).T
-    count = np.cumprod((factors == factors[0]) & (columns - columns[0] == np.arange(len(columns)))).sum()
+    steps = np.arange(len(columns))
+    count = np.cumprod(
+        (factors == factors[0]) & (columns == columns[0] + steps) & (stored == stored[0] + steps)
+    ).sum()
     slots = slots.copy()
     slots[columns[:count]] = stored[:count]
     return Saved(slots, columns[0], columns[0] + count, factors[0])
