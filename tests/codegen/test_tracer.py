@@ -125,7 +125,7 @@ def test_vectors_agree_with_numbers(width, build):
     assert out.tolist() == [formula(each) for each in x[1:]]
 
 
-def test_a_function_that_branches_is_called(build):
+def test_a_function_with_large_branches_is_called(build):
     def leaf(a: float, b: float) -> float:
         return tr.inlined(intervals.square, tr.inlined(intervals.divide, (a, a + 1), (b, 2 * b)))[1]
 
@@ -144,3 +144,14 @@ def test_machine_code_is_shared_and_then_freed():
     del first, second
     gc.collect()
     assert code() is None
+
+
+@pytest.mark.parametrize("function", [m.tanh, m.choose], ids=["branches", "loop"])
+def test_a_kernels_function_keeps_its_own_control_flow(function, build):
+    arity = function.__code__.co_argcount
+
+    def leaf(x: float, n: float) -> float:
+        return tr.inlined(function, *(x, n)[:arity])
+
+    assert [build(leaf)(x, 3.0) for x in (0.1, 7.0)] == [function(*(x, 3.0)[:arity]) for x in (0.1, 7.0)]
+    assert bool(tr.traced(leaf).callees) == (function is m.choose)

@@ -33,7 +33,7 @@ def gradient_leaf(gradients: Mapping[int, Gradient]) -> Generated:
             shape, results = gradients[key]
             values = computed(shape, row(inputs, at), x.__getitem__, x)
             for place, step in results.items():
-                out[at + place] = values[step]
+                out[at:][place] = values[step]
 
     return compiled(leaf)
 
@@ -92,19 +92,11 @@ def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -
             if shape[step].op == "input":
                 results[FIRST_PARTIAL + shape[step].args[0]] = weight
             elif rounding:
-                sizes.append(emit("absolute", emit("where", weight, emit("multiply", weight, step), weight)))
+                sizes.append(emit("absolute", emit("weighted", weight, step)))
             for arg, partial in _partials(shape, step):
-                if varies[arg]:  # a branch that is not taken may have no derivative
-                    terms.setdefault(arg, []).append(
-                        weight
-                        if partial is ONE
-                        else emit(
-                            "where",
-                            weight,
-                            emit("multiply", weight, written(partial, emit)),
-                            written(ZERO, emit),
-                        )
-                    )
+                if varies[arg]:
+                    term = weight if partial is ONE else emit("weighted", weight, written(partial, emit))
+                    terms.setdefault(arg, []).append(term)
     if rounding:
         results[OWN] = added(sizes, emit)
     return Gradient(tuple(steps), results)

@@ -49,7 +49,7 @@ def computed(
 
 def row(inputs: Indices, at: int) -> Callable[[int], Any]:
     """The `slot` function of a cell whose inputs start at this place."""
-    return lambda i: inputs[at + i]
+    return inputs[at:].__getitem__
 
 
 def value_leaf(families: Families) -> Generated:

@@ -17,7 +17,7 @@ from saltus.codegen.leaves import Generated, computed
 from saltus.codegen.tracer import Local, compiled, count
 from saltus.expr.derivative import partials
 from saltus.expr.switches import STEPWISE
-from saltus.jit.structs import Indices, Reals
+from saltus.jit.structs import Reals
 from saltus.kernels.ode.taylor import ROW
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.tables import ONE, TIME
@@ -143,7 +143,7 @@ class Series:
         shape = tuple(self.steps)
         slopes = dict(zip(self.variables, self.slopes, strict=True))
 
-        def leaf(x: Reals, inputs: Indices, terms: Reals, length: float, order: int) -> None:
+        def leaf(x: Reals, terms: Reals, length: float, order: int) -> None:
             values = computed(shape, int, x.__getitem__, x)
             rises = {variable: Local(values[slope]) for variable, slope in slopes.items()}
             for k in count(1, order + 1):

@@ -30,9 +30,11 @@ class Code:
     def __init__(self, content: bytes, callees: tuple[int, ...]) -> None:
         for number, address in enumerate(callees):
             llvm.add_symbol(f"{CALLEE}{number}", address)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine())
+        self._engine = llvm.create_mcjit_compiler(
+            llvm.parse_assembly(""), _target().create_target_machine(jit=True)
+        )
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
-        self._engine.finalize_object()
+        # This finalises the object file. `finalize_object` would also compile the empty module.
         self.address = self._engine.get_function_address(ENTRY)
 
 
@@ -56,14 +58,14 @@ def _object_file(text: str, effort: Effort) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        _optimise(module, effort)
+        _optimise(module, machine, effort)
         return machine.emit_object(module)
 
 
-def _optimise(module: llvm.ModuleRef, effort: Effort) -> None:
+def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, effort: Effort) -> None:
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = options.slp_vectorization = True
-    builder = llvm.create_pass_builder(_machine(), options)
+    builder = llvm.create_pass_builder(machine, options)
     if effort is Effort.FULL:
         passes = builder.getModulePassManager()
     else:
@@ -74,11 +76,14 @@ def _optimise(module: llvm.ModuleRef, effort: Effort) -> None:
     passes.run(module, builder)
 
 
-def _new_machine() -> llvm.TargetMachine:
-    """The target for which Numba compiles the kernels."""
+@cache
+def _target() -> llvm.Target:
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+@cache
+def _machine() -> llvm.TargetMachine:
+    """The processor for which Numba compiles the kernels."""
     options = {"opt": 3}
     cpu_target.target_context.codegen()._customize_tm_options(options)
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**options)
-
-
-_machine = cache(_new_machine)
+    return _target().create_target_machine(**options)

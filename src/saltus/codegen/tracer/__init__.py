@@ -21,14 +21,14 @@ runs, so everything here also works on ordinary numbers.
 | conversions | `converted(value, float)`, or to `int` or `np.uint64`; `reinterpreted` keeps the bits |
 | a conditional expression | `select(condition, a, b)` |
 | a Struct | its attributes, at any depth. Call a function field, or an item of a list of them, as usual |
-| an array | subscripts. `constant(array)` puts a table in the code, and `scratch(size)` one on the stack |
+| an array | `array[i]`, `array[i:]`. `constant(array)` is part of the code; `scratch(size)` is on the stack |
 | a variable that is assigned in a branch or a loop | `Local(first)`, and its `value` |
 | `if`; `if` with `else` | `for _ in when(condition)`; `for taken in branch(condition)` |
 | `match` | `for key in cases(value, keys)` |
 | `for`; `while True` | `for i in count(start, stop)`; `for _ in forever()` |
 | `break`, `continue`, an early `return` | `with block() as leave`, and within it `leave(condition)` |
-| a kernel's function | `call(function, *arguments)`, which `bind`s it |
-| the same, copied in if it has no branch | `inlined(function, *arguments)`, or just call one that has none |
+| a kernel's function with no branch | an ordinary call |
+| any kernel's function | `inlined(function, *arguments)`, or `call` to keep it out of line |
 | vectors | `load`, `store`, `vector`, `spread`, `any_of`, `value[i]`, and the first three rows |
 
 Python's own `break`, `continue` and `return` must not leave these loops, and a value that is computed in a

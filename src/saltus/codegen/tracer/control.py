@@ -4,15 +4,17 @@ Each statement is an iterator. On ordinary numbers it runs its body as often as 
 traced, it runs each body once, between the labels and branches that it appends.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
 
 from saltus.codegen.tracer.trace import current, is_tracing
-from saltus.codegen.tracer.values import Value, kind_of, type_of, typed, width_of
+from saltus.codegen.tracer.values import Undecided, Untraceable, Value, kind_of, type_of, typed, width_of
 
 ODDS = 1000  # of the side of a branch that is said to be likely
+MAX_DECISIONS = 12  # on one path through a function; one that takes more is assumed to loop
 
 
 class Local:
@@ -145,3 +147,28 @@ def block() -> Iterator[Callable[..., None]]:
     except _Left as left:
         if left.args[0] is not token:
             raise
+
+
+def every_path(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Trace a pure function that has Python's own branches, and that gives a float or a tuple of them.
+
+    It is run again on each side of each branch. What it computed before the branch is reused.
+    """
+    trace, results = current(), defaultdict[int | None, Local](lambda: Local(0.0))
+
+    def follow() -> None:
+        try:
+            value = function(*arguments)
+        except Undecided as undecided:
+            if len(trace.assumed) == MAX_DECISIONS:
+                raise Untraceable(f"{function.__name__} has a loop.") from None
+            for taken in branch(condition := undecided.condition):
+                trace.assumed[condition.name] = taken
+                follow()
+            del trace.assumed[condition.name]
+        else:
+            for place, item in enumerate(value) if isinstance(value, tuple) else [(None, value)]:
+                results[place].value = item
+
+    follow()
+    return results[None].value if None in results else tuple(each.value for each in results.values())

@@ -1,11 +1,14 @@
 """Tracing a whole function, and its calls to the kernels' functions."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, get_type_hints
+from contextlib import suppress
+from functools import cache, partial, wraps
+from itertools import repeat
+from typing import Any, NamedTuple, get_origin, get_type_hints
 
 import numpy as np
 
+from saltus.codegen.tracer.control import every_path
 from saltus.codegen.tracer.memory import called, llvm_type, passed, symbolic
 from saltus.codegen.tracer.trace import Trace, active, current, is_tracing
 from saltus.codegen.tracer.values import Untraceable, vector, width_of
@@ -14,6 +17,8 @@ from saltus.jit.machine import ENTRY, Effort, machine_code
 from saltus.jit.native import bind, c_function, is_compiling
 
 Function = Callable[..., Any]
+
+MAX_INLINED = 60  # lines of IR in a function with branches; a call costs little beside a larger one
 
 
 class Module(NamedTuple):
@@ -42,7 +47,7 @@ class Traced:
         self.function = function
         called_by_name = repr([(each.__module__, each.__qualname__) for each in callees])
         self.name = f"{ENTRY}_{digest(text.encode(), called_by_name.encode())}"  # it differs if the code does
-        self._code = machine_code(text, tuple(bind(each).address for each in callees), effort)  # type: ignore[attr-defined]
+        self._code = machine_code(text, tuple(_callee(each).address for each in callees), effort)
         self.address = self._code.address
         self._call = c_function(self.address, get_type_hints(function))
 
@@ -60,36 +65,51 @@ def _hints(function: Function) -> list[Any]:
     return list(get_type_hints(function).values())
 
 
+def _with_every_path(function: Function) -> Function:
+    return wraps(function)(partial(every_path, function))
+
+
+@cache
+def _size(function: Function) -> float:
+    """The lines of IR on all the paths through a function. It is infinite unless they can be traced."""
+    if all(hint is float or get_origin(hint) is tuple for hint in _hints(function)):
+        with suppress(Untraceable):
+            return traced(_with_every_path(function)).text.count("\n")
+    return np.inf
+
+
+@cache
+def _callee(function: Function) -> Any:
+    """A kernel's function as an entry point. Tracing it takes a twentieth of Numba's time."""
+    return Traced(_with_every_path(function), Effort.FULL) if _size(function) < np.inf else bind(function)
+
+
 def call(function: Function, *arguments: Any) -> Any:
-    """Call a kernel's function, which is compiled once per installation. Vectors go item by item."""
-    *hints, result = _hints(function)
-    width = max(
-        (width_of(each) for each, hint in zip(arguments, hints, strict=True) if hint is float), default=1
-    )
-    if width > 1:
-        columns = (
-            each if hint is float and width_of(each) > 1 else [each] * width
-            for each, hint in zip(arguments, hints, strict=True)
-        )
-        return vector([call(function, *row) for row in zip(*columns, strict=True)])
+    """Call a kernel's function, which is compiled once per installation."""
     if not is_tracing():
         return function(*arguments)
-    trace = current()
+    trace, (*hints, result) = current(), _hints(function)
     symbol, listed = trace.callee(function), ", ".join(map(llvm_type, hints))
     trace.declarations[symbol] = f"declare {llvm_type(result)} {symbol}({listed}) nounwind"
     return called(symbol, result, hints, arguments)
 
 
 def inlined(function: Function, *arguments: Any) -> Any:
-    """Trace a kernel's function in place, or `call` it if it branches on its arguments."""
-    if not is_tracing():
-        try:
-            return function(*arguments)
-        except ValueError:  # NumPy's, for a branch on a vector
-            return call(function, *arguments)
-    mark = current().mark()
+    """Trace a kernel's function in place, or `call` it if it has a loop or large branches.
+
+    A function that branches takes vectors item by item.
+    """
+    mark = current().mark() if is_tracing() else None
     try:
         return function(*arguments)
-    except Untraceable:
-        current().rewind(mark)
-        return call(function, *arguments)
+    except (Untraceable, ValueError):  # the latter is NumPy's, for a branch on an array
+        if mark:
+            current().rewind(mark)
+    pairs = zip(arguments, _hints(function), strict=False)
+    widths = [width_of(each) if hint is float else 1 for each, hint in pairs]
+    if max(widths) > 1:
+        columns = (each if width > 1 else repeat(each) for each, width in zip(arguments, widths, strict=True))
+        return vector([inlined(function, *row) for row in zip(*columns, strict=False)])
+    if mark and _size(function) <= MAX_INLINED:
+        return every_path(function, *arguments)
+    return call(function, *arguments)

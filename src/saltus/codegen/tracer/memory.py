@@ -43,8 +43,13 @@ class Pointer:
 class Array(Pointer):
     """Its `_hint` is NumPy's type of its elements."""
 
-    def __getitem__(self, index: Any) -> Value:
-        return self.load(index, 1)
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is not slice:
+            return self.load(index, 1)
+        stored = _STORED[self._hint][0]
+        return Array(
+            current().pure(f"bitcast {self._at(stored, index.start, stored)} to {POINTER}"), self._hint
+        )
 
     def __setitem__(self, index: Any, value: Any) -> None:
         trace, width, (stored, kind) = current(), width_of(value), _STORED[self._hint]

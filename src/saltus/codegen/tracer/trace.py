@@ -16,6 +16,7 @@ class Trace:
     """Instructions, and what they refer to.
 
     Attributes:
+        assumed: the conditions that are known to hold, or not to, on the path that is being traced.
         callees: the kernels' functions that are called, each with its symbol.
         declarations: the text of each symbol that the function uses.
         variables: its `alloca` instructions, which come first so that LLVM can keep them in registers.
@@ -26,6 +27,7 @@ class Trace:
         self.variables: list[str] = []
         self.callees: dict[Callable[..., Any], str] = {}
         self.declarations: dict[str, str] = {}
+        self.assumed: dict[str, bool] = {}
         self._metadata: dict[str, str] = {}
         self._known: dict[str, str] = {}  # the name of each pure instruction that is sure to have run
         self._numbers = count()

@@ -22,6 +22,14 @@ class Untraceable(TypeError):
     """Python asked for a value that is known only when the compiled function runs."""
 
 
+class Undecided(Untraceable):
+    """Python asked whether a traced condition holds."""
+
+    def __init__(self, condition: "Value") -> None:
+        super().__init__("A traced value cannot decide Python's control flow.")
+        self.condition = condition
+
+
 class Value:
     """The result of an instruction. `type` is its type in LLVM."""
 
@@ -31,10 +39,18 @@ class Value:
     def __init__(self, name: str, kind: type, width: int = 1) -> None:
         self.name, self.kind, self.width, self.type = name, kind, width, type_of(kind, width)
 
-    def __bool__(self) -> NoReturn:
-        raise Untraceable("A traced value cannot decide Python's control flow, or become a Python number.")
+    def __bool__(self) -> bool:
+        if self.width > 1:
+            raise Untraceable("A vector is neither true nor false.")
+        condition = converted(self, bool)
+        if (assumed := current().assumed.get(condition.name)) is None:
+            raise Undecided(condition)
+        return assumed
 
-    __int__ = __float__ = __index__ = __bool__
+    def __index__(self) -> NoReturn:
+        raise Untraceable("A traced value cannot become a Python number.")
+
+    __int__ = __float__ = __index__
 
     def __neg__(self) -> Any:
         return _binary("fsub", "sub", "sub", -0.0 if self.kind is float else 0, self)

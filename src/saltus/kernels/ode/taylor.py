@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from saltus.jit.native import inline
-from saltus.jit.structs import Indices, Reals, Struct
+from saltus.jit.structs import Reals, Struct
 from saltus.kernels.core.dense import tolerance
 from saltus.kernels.ode.equations import evaluate
 from saltus.kernels.state.path import Path
@@ -29,7 +29,7 @@ class Taylor(Struct):
     order: int
     terms: Reals  # a ROW for each variable, and then for what the leaf keeps
     shortened: int  # the last step is as long as the series allows
-    leaf: Callable[[Reals, Indices, Reals, float, int], None]  # (x, inputs, terms, length, order)
+    leaf: Callable[[Reals, Reals, float, int], None]  # (x, terms, length, order)
 
 
 @inline
@@ -40,7 +40,7 @@ def attempt(path: Path, state: Taylor) -> bool:
     path.x[TIME] = ode.start
     for i in range(equations.size):
         path.x[equations.stage[i]] = ode.y[i]
-    state.leaf(path.x, path.cells.inputs.items, terms, ode.length, order)
+    state.leaf(path.x, terms, ode.length, order)
     share = _share(path, state)
     if not share * ode.length > BRIEFEST * abs(ode.start):
         return False

@@ -29,6 +29,11 @@ def where(condition: float, a: float, b: float) -> float:
     return m.where(condition != condition, m.NAN, m.where(condition, a, b))
 
 
+def weighted(weight: float, derivative: float) -> float:
+    """Their product, for gradients. A branch that is not taken has no weight, and may have no derivative."""
+    return m.where(weight, weight * derivative, 0.0)
+
+
 def _unless_nan(value: float, a: float, b: float) -> float:
     return m.where((a != a) | (b != b), m.NAN, value)
 
