@@ -9,7 +9,7 @@ import bngsim
 import numpy as np
 
 import saltus as sl
-from benchmarks import ours, peers
+from benchmarks import editing, ours, peers
 from benchmarks.harness import fastest, isolated, peak_memory, python
 from benchmarks.models import SPANS, network, network_file, write_network
 from benchmarks.report import at_least, at_most, duration, megabytes, row, table
@@ -134,6 +134,7 @@ def run():
         threads()
         memory()
         first_hybrid(folder / "hybrid")
+    editing.run()
     table("Overheads", "What a call costs beside its jumps.", "What", "Detail", "Ratio", "Target", "")
     loading()
     repeated_solve()
