@@ -53,13 +53,17 @@ def rounding_leaf(program: Program) -> tuple[Flags, Any]:
     return known, gradient_leaf(formulas) if formulas else None
 
 
+@cache
+def _rule(op: str) -> list[tuple[int, Expr]]:
+    """A primitive's nonzero derivatives, with their arguments' places. Step 0 stands for its value."""
+    found = partials(op, *map(standing_for, range(1 + PRIMITIVES[op].arity)))
+    return [(place, partial) for place, partial in enumerate(found) if partial is not ZERO]
+
+
 def _partials(shape: Template, step: int) -> list[tuple[int, Expr]]:
     """A step's derivatives by its arguments. In equations, a table has already become a line segment."""
     op, args = shape[step]
-    if op not in PRIMITIVES:
-        return []
-    found = partials(op, *map(standing_for, (step, *args)))
-    return [(arg, partial) for arg, partial in zip(args, found, strict=True) if partial is not ZERO]
+    return [(args[place], partial) for place, partial in _rule(op)] if op in PRIMITIVES else []
 
 
 def smooth_inputs(shape: Template) -> list[set[int]]:
@@ -84,7 +88,7 @@ def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -
         return len(steps) - 1
 
     varies = [not inputs.isdisjoint(wanted) for inputs in smooth_inputs(shape)]
-    terms, results = {len(shape) - 1: [written(ONE, emit)]}, {}
+    terms, results = {len(shape) - 1: [emit("number", 1.0)]}, {}
     sizes = []
     for step in reversed(range(len(shape))):
         if step in terms:
@@ -95,7 +99,11 @@ def gradient(shape: Template, wanted: Collection[int], rounding: bool = False) -
                 sizes.append(emit("absolute", emit("weighted", weight, step)))
             for arg, partial in _partials(shape, step):
                 if varies[arg]:
-                    term = weight if partial is ONE else emit("weighted", weight, written(partial, emit))
+                    term = (
+                        weight
+                        if partial is ONE
+                        else emit("weighted", weight, written(partial, emit, (step, *shape[step].args)))
+                    )
                     terms.setdefault(arg, []).append(term)
     if rounding:
         results[OWN] = added(sizes, emit)

@@ -107,11 +107,15 @@ class Series:
 
     def _partials(self, step: int, op: str, args: tuple[int, ...]) -> list[tuple[int, int]]:
         """The varying arguments, each with the derivative by it."""
-        y, *named = map(standing_for, (step, *args))
+        y, *named = map(standing_for, range(1 + len(args)))
         found = list(partials(op, y, *named))
         if op == "power":  # written in terms of its own value, or its derivatives would never end
             found[0] = named[1] * y / named[0]
-        return [(a, written(by, self._add)) for a, by in zip(args, found, strict=True) if a in self.varying]
+        return [
+            (a, written(by, self._add, (step, *args)))
+            for a, by in zip(args, found, strict=True)
+            if a in self.varying
+        ]
 
     def _recurrence(self, step: int, op: str, args: tuple[int, ...]) -> Recurrence:
         if op in ("input", "where", *SIGNS):

@@ -6,9 +6,9 @@ from saltus.expr.graph import Expr, walk
 from saltus.expr.transforms import ZERO
 
 
-def under_roots(expr: Expr) -> Iterator[Expr]:
+def under_roots(*exprs: Expr) -> Iterator[Expr]:
     """The factors of everything that is raised to a power which may be fractional."""
-    for part in walk([expr]):
+    for part in walk(exprs):
         exponent = part.args[1] if part.op == "power" else None
         if part.op == "sqrt" or not (
             exponent is None or (exponent.op == "number" and exponent.detail.is_integer())

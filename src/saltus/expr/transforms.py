@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import takewhile
 from math import isclose, isnan
 from typing import Any
 
@@ -194,7 +195,7 @@ def affine(expr: Expr, x: Expr) -> tuple[Expr, Expr] | None:
         if part.op == "stack" and any(arg is x for arg in part.args):
             return None  # at once, since each species of a network asks this of the one stack
         if part not in memo:
-            pieces = [piece for arg in part.args if (piece := split(arg))]
+            pieces: list[Any] = list(takewhile(bool, map(split, part.args)))
             if len(pieces) < len(part.args):
                 memo[part] = None
             else:

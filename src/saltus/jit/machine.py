@@ -15,6 +15,9 @@ from saltus.jit import cache as disk
 
 ENTRY = "saltus_leaf"
 CALLEE = "saltus_callee_"  # followed by a number, it names one of the functions that ENTRY calls
+# Optimising a longer QUICK function would take seconds. Plain code compiles three times sooner, and runs at
+# more than half the speed.
+MAX_LINES = 10_000
 
 
 class Effort(Enum):
@@ -54,7 +57,7 @@ def machine_code(text: str, callees: tuple[int, ...], effort: Effort) -> Code:
 
 
 def _object_file(text: str, effort: Effort) -> bytes:
-    machine = _machine()
+    machine = _machine(0 if effort is Effort.QUICK and text.count("\n") > MAX_LINES else 3)
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
@@ -82,8 +85,8 @@ def _target() -> llvm.Target:
 
 
 @cache
-def _machine() -> llvm.TargetMachine:
+def _machine(level: int) -> llvm.TargetMachine:
     """The processor for which Numba compiles the kernels."""
-    options = {"opt": 3}
+    options = {"opt": level}
     cpu_target.target_context.codegen()._customize_tm_options(options)
     return _target().create_target_machine(**options)

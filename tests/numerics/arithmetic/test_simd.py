@@ -8,7 +8,7 @@ from saltus.numerics.arithmetic.simd import WIDTH, load, store
 
 def every_operation(given: Reals, out: Reals) -> None:
     a, b, c = load(given, 0), load(given, 1), load(given, 2)
-    store(out, 0, simd.saturate(-a, abs(b)) - simd.square(c) * simd.spread(simd.total(a)))
+    store(out, 0, -a / (abs(b) + -a) - c * c * simd.spread(simd.total(a)))
     store(out, 1, simd.fma(a, b, c))
     store(out, 2, simd.combination(given, 2, given, 2))
     store(out, 3, simd.fronts(a, b))

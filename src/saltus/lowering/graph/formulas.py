@@ -1,6 +1,6 @@
 """The shape of a formula. Cells of one shape are a family: they share code and differ in their inputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -71,16 +71,16 @@ def template(root: Expr, is_input: Callable[[Expr], bool]) -> tuple[Template, li
     return tuple(steps), inputs
 
 
-def standing_for(step: int) -> Symbol:
-    """A step's value, in an expression that is to be `written`."""
-    return Symbol(str(step), "variable", 0.0, {})
+def standing_for(place: int) -> Symbol:
+    """One of the steps that will be given to `written`."""
+    return Symbol(str(place), "variable", 0.0, {})
 
 
-def written(expr: Expr, emit: Callable[..., int]) -> int:
+def written(expr: Expr, emit: Callable[..., int], steps: Sequence[int]) -> int:
     """The step that holds an expression of earlier ones. `emit(op, *args)` adds a step, and numbers it."""
     if not expr.args:
-        return int(expr.name) if isinstance(expr, Symbol) else emit("number", expr.detail)
-    args = [written(arg, emit) for arg in expr.args]
+        return steps[int(expr.name)] if isinstance(expr, Symbol) else emit("number", expr.detail)
+    args = [written(arg, emit, steps) for arg in expr.args]
     return added(args, emit) if expr.op == "add" else emit(expr.op, *args)
 
 

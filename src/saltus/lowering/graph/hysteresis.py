@@ -24,7 +24,7 @@ class Hysteresis:
         slopes = [
             dynamics.prepared(flow.derivative) for flow in flows.values() if flow.derivative is not None
         ]
-        self._roots = {factor for slope in slopes for factor in under_roots(slope)}
+        self._roots = set(under_roots(*slopes))
         self._is_needed = bool(slopes)
 
     def applied(self, expr: Expr) -> Expr:
