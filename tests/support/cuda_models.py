@@ -35,3 +35,13 @@ def pooled_births():
     return sl.Model(
         sl.Jump(0 >> N, rate=weights * wave), sl.Event(wave * (1 + 1e-6 * N.sum()) > wave + 1e-4, stop=True)
     )
+
+
+def regulated_births():
+    """Rates whose primitives have branches and loops, which a leaf calls or copies in."""
+    X = sl.species(X=5)
+    season = sl.interp(sl.t, [0, 10, 40], [1, 3, 2])
+    return sl.Model(
+        sl.Jump(0 >> X, rate=season / (1 + (X / (5 + sl.t)) ** 2.5)),
+        sl.Jump(X >> 0, k=0.1 * np.tanh(sl.t / 9)),
+    )
