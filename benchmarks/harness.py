@@ -94,12 +94,12 @@ def peak_memory():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def python(*arguments, **options):
-    """The CPU seconds of a new Python process, and what it wrote to stderr."""
+def children_cpu_time():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-    def clock():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+def python(*arguments, clock=children_cpu_time, **options):
+    """The seconds that a new Python process takes, and what it wrote to stderr."""
     command = [sys.executable, *map(str, arguments)]
     seconds, done = timed(subprocess.run, command, clock=clock, capture_output=True, text=True, **options)
     if done.returncode:

@@ -10,9 +10,10 @@ import numpy as np
 
 import saltus as sl
 from benchmarks import editing, ours, peers
-from benchmarks.harness import fastest, isolated, peak_memory, python
+from benchmarks.harness import children_cpu_time, fastest, isolated, peak_memory, python
 from benchmarks.models import SPANS, network, network_file, write_network
 from benchmarks.report import at_least, at_most, duration, megabytes, row, table
+from saltus.simulation.compiling import cores
 
 SOLVE = "import saltus as sl; sl.solve({}, (0, 10), paths=100, seed=0, workers=1)"
 KNOWN = SOLVE.format(f"sl.load({str(network_file('sir'))!r})")
@@ -21,20 +22,33 @@ UNSEEN = {
     "a Hill rate": SOLVE.format("sl.parse('0 -> M, rate=50 / (1 + (M / 20)^4); M -> 0, k=1')"),
 }
 HYBRID = "(u := sl.variables(u=0.2)), sl.ODE(u, u * (1 - u)), sl.Jump({u: u / 2}, rate=u)"
+SEASONAL = "(X := sl.species(X=10)), sl.Jump(0 >> X, rate=5 + 4 * np.sin(sl.t)), sl.Jump(X >> 0, k=1)"
+FIRST_RUNS = {  # with their targets, in seconds
+    "pure jumps": (KNOWN, 3),
+    "time-varying": ("import numpy as np; " + SOLVE.format(f"sl.Model({SEASONAL})"), 5),
+    "hybrid": (SOLVE.format(f"sl.Model({HYBRID})"), 10),
+}
 BCR_REACTIONS, REACTIONS_A_SPECIES = 24_388, 22
 CALLS = 500
+
+
+def first_run(kind, cache):
+    code, target = FIRST_RUNS[kind]
+    variables = os.environ | {"SALTUS_CACHE_DIR": str(cache)}
+    before = children_cpu_time()
+    seconds, message = python("-c", code, clock=time.perf_counter, env=variables)
+    detail = f"elapsed, on {cores()} cores; {duration(children_cpu_time() - before)} of CPU time"
+    row(
+        f"First run, {kind}",
+        detail + ("" if message else "; **no message**"),
+        *at_most(seconds, target, duration),
+    )
 
 
 def processes(cache):
     def process(code):
         return python("-c", code, env=os.environ | {"SALTUS_CACHE_DIR": str(cache)})
 
-    first, message = process(KNOWN)
-    row(
-        "First run, pure jumps",
-        "with a message" if message else "**no message**",
-        *at_most(first, 10, duration),
-    )
     imports, cached = np.min(
         [[process(c)[0] for c in ("import numba, xarray", KNOWN)] for _ in range(3)], axis=0
     )
@@ -42,12 +56,6 @@ def processes(cache):
     row("New process, cached model", detail, *at_most(cached / imports, 1.75))
     for kind, code in UNSEEN.items():
         row("A model never seen, extra", kind, *at_most(process(code)[0] - cached, 1, duration))
-
-
-def first_hybrid(cache):
-    code = SOLVE.format(f"sl.Model({HYBRID})")
-    seconds, _ = python("-c", code, env=os.environ | {"SALTUS_CACHE_DIR": str(cache)})
-    row("First run, hybrid", "a logistic ODE with jumps", *at_most(seconds, 40, duration))
 
 
 def random_network(file, reactions):
@@ -129,11 +137,12 @@ def run():
     )
     with TemporaryDirectory() as name:
         folder = Path(name)
-        processes(folder / "jumps")
+        for kind in FIRST_RUNS:
+            first_run(kind, folder / kind)
+        processes(folder / "pure jumps")
         growth(folder)
         threads()
         memory()
-        first_hybrid(folder / "hybrid")
     editing.run()
     table("Overheads", "What a call costs beside its jumps.", "What", "Detail", "Ratio", "Target", "")
     loading()

@@ -15,11 +15,15 @@ from typer import Argument, Exit, Option, Typer, echo
 
 from saltus.cli import outputs, study, summary
 from saltus.cli.source import Source
+from saltus.cli.warm import check_cache, warm_kernels, warm_model
 from saltus.ensemble.solve import solve
 from saltus.errors import ModelError, SimulationError
+from saltus.jit import cache
+from saltus.jit.notice import compile_notice
 from saltus.kernels.ode import STEPPERS
 from saltus.series import counted, path_count
 from saltus.simulation import options
+from saltus.simulation.catalogue import every_kernel
 from saltus.simulation.memory import require_memory
 from saltus.simulation.methods import GENERAL
 from saltus.simulation.parts.integral import INTEGRATORS
@@ -188,6 +192,27 @@ def explain(
     model = source.model(settings or (), molecules_per_unit, mean_field)
     with source.blamed():
         echo(model.explain())
+
+
+@app.command()
+def warm(
+    files: Annotated[
+        list[str] | None, Argument(metavar="[MODEL]...", help="Compile only what these models need.")
+    ] = None,
+    molecules_per_unit: MoleculesPerUnit = None,
+    mean_field: MeanField = False,
+) -> None:
+    """Compile every kernel into the cache, so that no later run waits."""
+    check_cache()
+    sources = [Source.parse(file) for file in files or ()]
+    models = [source.model((), molecules_per_unit, mean_field) for source in sources]
+    with compile_notice():
+        for source, model in zip(sources, models, strict=True):
+            with source.blamed():
+                warm_model(model)
+        if not sources:
+            warm_kernels(every_kernel())
+    echo(f"The kernels are in {cache.folder()}")
 
 
 def _times(start: float, until: float, points: int) -> NDArray[np.float64]:

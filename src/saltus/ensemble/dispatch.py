@@ -1,7 +1,6 @@
 """Running a study's blocks, on threads or a cluster, and handing them on in order."""
 
 import math
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from saltus.ensemble.study import Outcome, Study
 from saltus.errors import ModelError, SimulationError
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL
+from saltus.simulation.compiling import cores
 from saltus.simulation.memory import NoRoom
 
 AHEAD = 4  # tasks for each thread that may be started, or wait in memory, before their turn
@@ -128,9 +128,7 @@ def _thread_count(study: Study, workers: int | None) -> int:
         return 1
     if workers is None and (study.callbacks or (thinning and callable(thinning.rate_bound))):
         return 1
-    return workers or (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    return workers or cores()
 
 
 def _on_cluster(

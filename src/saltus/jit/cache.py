@@ -61,6 +61,12 @@ def write(name: str, content: bytes) -> None:
             draft.unlink()
 
 
+def is_writable() -> bool:
+    with suppress(OSError):
+        folder().mkdir(parents=True, exist_ok=True)
+    return folder().is_dir() and os.access(folder(), os.W_OK | os.X_OK)
+
+
 def _checksum(name: str, content: bytes) -> bytes:
     return digest(name.encode(), content).encode()
 

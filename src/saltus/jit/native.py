@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any, TypeVar, get_type_hints
 
 import numba
@@ -24,6 +25,7 @@ from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from saltus.jit import cache as disk
+from saltus.jit.deferral import Deferred, Kernel, is_deferring
 from saltus.jit.linking import EntryCompiler, LinkingCompiler
 from saltus.jit.pointers import numba_type
 from saltus.jit.structs import Struct
@@ -47,6 +49,18 @@ def outline(function: Function) -> Function:
     return register_jitable(**_LINKED)(function)
 
 
+@cache
+def _file_name(function: Kernel) -> str:
+    source = "".join(linecache.getlines(function.__code__.co_filename))
+    closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
+    place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+    return f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
+
+
+def is_cached(function: Kernel) -> bool:
+    return disk.read(_file_name(function)) is not None
+
+
 class _Cache:
     """Keeps one function's machine code, in place of Numba's cache.
 
@@ -55,10 +69,7 @@ class _Cache:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        source = "".join(linecache.getlines(function.__code__.co_filename))
-        closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
-        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
-        self.name = f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
+        self.name = _file_name(function)
 
     def load_overload(self, signature: object, context: BaseContext) -> CompileResult | None:
         rtsys.initialize(context)
@@ -102,7 +113,8 @@ def _c_value(argument: Any) -> Any:
     return argument.ctypes.data if getattr(argument, "ndim", 0) else argument
 
 
-_native = cache(Native)
+_natives: dict[Kernel, Native] = {}
+_closures: dict[str, Kernel] = {}
 _uncompiled = ContextVar("uncompiled", default=False)
 
 
@@ -124,12 +136,36 @@ def bind(function: Function) -> Function:
     """An entry point, ready to call or to store in a Struct. With `NUMBA_DISABLE_JIT=1` it stays Python."""
     if not is_compiling():
         return function
+    if function not in _natives and is_deferring() and function.__module__.startswith("saltus."):
+        deferred = Deferred(function, _native, _is_ready)
+        if deferred.stays_deferred():
+            return deferred  # type: ignore[return-value]
+    return _native(function)  # type: ignore[return-value]
+
+
+def _native(function: Kernel) -> Native:
     with _lock:
-        return _native(function)  # type: ignore[return-value]
+        if function not in _natives:
+            _natives[function] = Native(function)
+        return _natives[function]
+
+
+def _is_ready(function: Kernel) -> bool:
+    return function in _natives or is_cached(function)
 
 
 def specialised(function: Function, owner: Callable[..., Any]) -> Function:
     """Name a closure after the function it was made for, so that it gets cache files of its own."""
     name = f"{owner.__module__.rpartition('.')[2]}_{owner.__name__}_{function.__name__}"
     function.__name__ = function.__qualname__ = name
+    _closures[name_of(function)] = function
     return function
+
+
+def name_of(function: Kernel) -> str:
+    """By which another process that has imported saltus can find an entry point."""
+    return f"{function.__module__}:{function.__qualname__}"
+
+
+def named(name: str) -> Kernel:
+    return _closures.get(name) or resolve_name(name)

@@ -7,12 +7,12 @@ from numba.core import event
 
 
 class _FirstUse(event.Listener):
-    """Prints a line the first time that a jump loop is missing from the cache."""
+    """Prints a line the first time that a kernel is missing from the cache."""
 
     said = False
 
     def on_start(self, started: event.Event) -> None:
-        if not _FirstUse.said and started.data["module"].startswith("saltus.kernels.ssa"):
+        if not _FirstUse.said and started.data["module"].startswith("saltus.kernels"):
             _FirstUse.said = True
             print("saltus: compiling its kernels, once for this installation...", file=sys.stderr)
 

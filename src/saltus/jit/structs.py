@@ -20,6 +20,8 @@ from typing import Any, ClassVar, get_args, get_origin
 import numpy as np
 from numpy.typing import NDArray
 
+from saltus.jit.deferral import Deferred
+
 Reals = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -76,6 +78,8 @@ class Listed(list[Any]):
 
 def address_of(value: Any) -> int:
     """Where compiled code finds an object. It is 0 for a function that exists only in Python."""
+    if isinstance(value, Deferred) and value.stays_deferred():
+        return 0
     return value.ctypes.data if isinstance(value, np.ndarray) else getattr(value, "address", 0)
 
 

@@ -31,6 +31,7 @@ from saltus.simulation import options
 from saltus.simulation.budget import Pace
 from saltus.simulation.buffers import make_room
 from saltus.simulation.callbacks import Callback, listed
+from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
 from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
@@ -80,10 +81,10 @@ class Integrator:
             max_jumps,
             Stepping(stepper, rtol, atol, max_step),
         )
-        state = plan.path(plan.no_output())
+        state, start, _ = with_kernels(lambda: (plan.path(plan.no_output()), bind(begin), bind(advance)))
         self._attach(plan, state, options.whole("path", path, 0), callbacks)
         with np.errstate(all="ignore"):
-            bind(begin)(state, plan.seed, self.path)
+            start(state, plan.seed, self.path)
         self.advance(plan.t0)
 
     def _attach(self, plan: Plan, state: Path, path: int, callbacks: tuple[Callback, ...]) -> None:

@@ -152,6 +152,7 @@ class Plan:
     def linked(self, path: Path) -> Path:
         """Give a new, copied or unpickled path its functions."""
         method = self.method
+        path.jump = bind(method.jump)
         method.link(path, self.setup)
         path.leaves, path.enclose = leaves(self.program), enclosure(self.program, method.needs_bounds)
         if path.has_events:

@@ -24,6 +24,7 @@ from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL, Pace
 from saltus.simulation.buffers import make_room
 from saltus.simulation.callbacks import Callback
+from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
 from saltus.simulation.integrator import Integrator
 from saltus.simulation.memory import require_memory
@@ -83,7 +84,8 @@ class Ensemble:
     def prepare(self, threads: int) -> None:
         """Compile what is needed."""
         count = min(threads, len(self.numbers))
-        self.workers = [Worker(self, -(-len(self.numbers) // count)) for _ in range(count)]
+        load = -(-len(self.numbers) // count)
+        self.workers = with_kernels(lambda: [Worker(self, load) for _ in range(count)])
 
     def run(self, watch: Callable[["Ensemble"], None]) -> None:
         if len(self.workers) == 1:

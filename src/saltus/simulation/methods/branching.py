@@ -15,7 +15,6 @@ def build(setup: Setup) -> hawkes.Branching:
 
 
 def link(path: Path, setup: Setup) -> None:
-    path.jump = bind(hawkes.jump)
     if path.aggregator.table.n_columns:
         path.has_writer, path.write = 1, bind(hawkes.write)
 
@@ -36,8 +35,9 @@ _POOL = Buffer(
 METHOD = Method(
     "each jump draws its offspring",
     build,
-    link,
+    hawkes.jump,
     exact=True,
+    link=link,
     perform=hawkes.perform_and_excite,
     buffers=(_POOL,),
     is_general=False,

@@ -15,8 +15,9 @@ class Method(NamedTuple):
     Attributes:
         summary: the words in which `explain` describes it.
         build: makes the state of a new path, which is kept in `path.aggregator`.
-        link: gives a new, copied or unpickled path its `jump`, and any other kernel of the method.
+        jump: the kernel that fires them.
         exact: whether paths have exactly the model's law.
+        link: gives a new, copied or unpickled path any other kernels of the method.
         perform: the kernel that carries out compound jumps and events.
         buffers: the memory in its state that grows as a path goes.
         options: the class in `saltus.methods` whose instances choose this method.
@@ -32,8 +33,9 @@ class Method(NamedTuple):
 
     summary: str
     build: Callable[[Setup], Struct]
-    link: Callable[[Path, Setup], None]
+    jump: Callable[[Path, Any], None]
     exact: bool
+    link: Callable[[Path, Setup], None] = lambda path, setup: None
     perform: Callable[[Path, Any, int], None] = perform
     buffers: tuple[Buffer, ...] = ()
     options: type | None = None

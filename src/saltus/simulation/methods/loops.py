@@ -4,11 +4,9 @@ import copy
 from pkgutil import resolve_name
 
 from saltus.errors import ModelError
-from saltus.jit.native import bind
 from saltus.jit.structs import Struct
 from saltus.kernels.leaping.loop import Scheme, new_leap
 from saltus.kernels.ssa.loop import Aggregator
-from saltus.kernels.state.path import Path
 from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program
 from saltus.methods import TauLeap
@@ -24,11 +22,13 @@ def aggregator(place: str) -> Method:
     def build(setup: Setup) -> Struct:
         return copy.deepcopy(_first_state(setup.program, kernels))
 
-    def link(path: Path, setup: Setup) -> None:
-        path.jump = bind(kernels.jump)
-
     return Method(
-        kernels.summary, build, link, exact=True, needs_bounds=kernels.encloses, takes_integrated_rates=True
+        kernels.summary,
+        build,
+        kernels.jump,
+        exact=True,
+        needs_bounds=kernels.encloses,
+        takes_integrated_rates=True,
     )
 
 
@@ -47,10 +47,7 @@ def leaping(place: str) -> Method:
         tables = setup.program.cells, setup.program.channels, setup.program.actions
         return kernels.build(new_leap(*tables, options.tau or 0.0, options.epsilon), *tables)
 
-    def link(path: Path, setup: Setup) -> None:
-        path.jump = bind(kernels.jump)
-
-    return Method(kernels.summary, build, link, exact=False)
+    return Method(kernels.summary, build, kernels.jump, exact=False)
 
 
 def _refuse_recorded_jumps(setup: Setup) -> None:

@@ -1,6 +1,5 @@
 """The direct method over pools of channels, for `kernels/ssa/pooled.py`."""
 
-from saltus.jit.native import bind
 from saltus.kernels.ssa import pooled
 from saltus.kernels.state.path import Path
 from saltus.lowering.pools import pools
@@ -15,7 +14,6 @@ def build(setup: Setup) -> pooled.Pooled:
 
 
 def link(path: Path, setup: Setup) -> None:
-    path.jump = bind(pooled.jump)
     if path.has_events:
         path.bounds.pooled = 1
 
@@ -23,8 +21,9 @@ def link(path: Path, setup: Setup) -> None:
 METHOD = Method(
     "the direct method over pools of channels",
     build,
-    link,
+    pooled.jump,
     exact=True,
+    link=link,
     is_general=False,
     takes_integrated_rates=True,
 )

@@ -42,7 +42,7 @@ def link(path: Path, setup: Setup) -> None:
     state, rate_bound, sampler = path.aggregator, setup.options.rate_bound, setup.options.sampler
     bound = state.bound
     state.path, bound.model = path, state
-    path.jump, bound.evaluate = bind(jump), bind(evaluate)
+    bound.evaluate = bind(evaluate)
     if callable(rate_bound):
         counts = _counts(path, setup.model)
 
@@ -113,8 +113,9 @@ class PythonCall:
 METHOD = Method(
     "thinning under your bound on the total rate",
     build,
-    link,
+    jump,
     exact=True,
+    link=link,
     options=Thinning,
     needs_options=True,
     needs_windows=False,

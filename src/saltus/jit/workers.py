@@ -1,0 +1,146 @@
+"""Compiling entry points side by side, in worker processes that fill the cache.
+
+Threads would not do, since Numba compiles under one lock. A worker is a new interpreter that imports only
+saltus: forking is unsafe beside threads, and `multiprocessing` would run the user's script again. It reads
+names from a pipe, and ends when that closes, so it does not outlive even a parent that was killed.
+
+Nothing depends on a worker. The calling process compiles whatever is still missing at the end.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import cast
+
+from numba.core.registry import cpu_target
+
+from saltus.jit import cache
+from saltus.jit.deferral import Kernel
+from saltus.jit.native import bind, is_cached, name_of, named
+
+WORKER_BYTES = 400 * 2**20  # a worker's memory at its peak, with some to spare
+WORTH_A_WORKER = 9_000  # bytes of bytecode, which take about as long to compile as a worker takes to start
+_SERVE = "from saltus.jit.workers import serve; serve()"
+
+
+def compile_all(kernels: Iterable[Kernel], most_workers: int) -> None:
+    """Bind these entry points, with up to so many workers beside this process."""
+    sizes = {kernel: _size(kernel) for kernel in kernels if not is_cached(kernel)}
+    queue = deque(sorted(sizes, key=sizes.__getitem__, reverse=True))  # so that all finish about together
+    count = min(most_workers, len(queue) - 1, sum(sizes.values()) // WORTH_A_WORKER)
+    with ExitStack() as stack:
+        workers = []
+        if count > 0 and _can_start() and cache.is_writable() and stack.enter_context(_sole_employer()):
+            with suppress(OSError, RuntimeError):  # the system allows no more processes or threads
+                for _ in range(count):
+                    workers.append(stack.enter_context(_worker(queue)))
+        for kernel in _drained(queue):
+            bind(kernel)
+        for busy in workers:
+            with busy:
+                pass
+    for kernel in sizes:
+        bind(kernel)
+
+
+def serve() -> None:
+    """A worker's life. It writes its cache folder when it is ready, and then a line for each kernel."""
+    cpu_target.target_context.refresh()  # which imports the compiler
+    print(cache.folder().name, flush=True)
+    for line in sys.stdin:
+        bind(named(line.strip()))
+        print(flush=True)
+
+
+@contextmanager
+def _worker(queue: deque[Kernel]) -> Iterator[threading.Lock]:
+    """Start a process that takes kernels from the queue. The lock is held for as long as it has one."""
+    variables = {
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(each) for each in sys.path),
+        "SALTUS_CACHE_DIR": str(cache.folder().parent),
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", _SERVE],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | variables,
+        bufsize=0,
+    )
+    with process:
+        busy = threading.Lock()
+        feeder = threading.Thread(target=_feed, args=(process, queue, busy), daemon=True)
+        try:
+            feeder.start()
+            yield busy
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _feed(process: "subprocess.Popen[bytes]", queue: deque[Kernel], busy: threading.Lock) -> None:
+    assert process.stdin and process.stdout
+    with suppress(OSError, ValueError):  # the worker has ended, or its pipes have been closed
+        if process.stdout.readline().strip() != cache.folder().name.encode():
+            return
+        with busy:
+            for kernel in _drained(queue):
+                process.stdin.write(f"{name_of(kernel)}\n".encode())
+                if not process.stdout.readline():
+                    return
+
+
+def _drained(queue: deque[Kernel]) -> Iterator[Kernel]:
+    """Several threads may drain one queue."""
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
+
+
+def _can_start() -> bool:
+    """Where Python is frozen into a program or embedded in one, `sys.executable` is that program."""
+    return not getattr(sys, "frozen", False) and Path(sys.executable or "").name.lower().startswith("python")
+
+
+@contextmanager
+def _sole_employer() -> Iterator[bool]:
+    """Whether no other process has workers on this cache. Many that start together already fill the cores."""
+    if sys.platform == "win32":
+        yield True
+        return
+    import fcntl
+
+    with ExitStack() as stack:
+        is_taken = False
+        try:
+            folder = os.open(cache.folder(), os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # some file systems have no locks
+            is_taken = isinstance(error, BlockingIOError)
+        yield not is_taken
+
+
+def _size(kernel: Kernel) -> int:
+    """The bytecode of a function and of all that it calls, which compile time roughly follows."""
+    found, waiting = set(), [cast(FunctionType, kernel)]
+    while waiting:
+        if (function := waiting.pop()) not in found:
+            found.add(function)
+            waiting += _callees(function)
+    return sum(len(function.__code__.co_code) for function in found)
+
+
+def _callees(function: FunctionType) -> list[FunctionType]:
+    names = function.__code__.co_names
+    read = [function.__globals__.get(name) for name in names]
+    read += [vars(each).get(name) for each in read if isinstance(each, ModuleType) for name in names]
+    read += [cell.cell_contents for cell in function.__closure__ or ()]
+    return [each for each in read if isinstance(each, FunctionType) and each.__module__.startswith("saltus.")]

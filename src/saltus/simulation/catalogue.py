@@ -1,0 +1,46 @@
+"""Every entry point of the kernels, so that they can be compiled before any model asks for them."""
+
+from saltus.jit import layout
+from saltus.jit.deferral import Kernel
+from saltus.kernels import batch, driver, lanes, reseed
+from saltus.kernels.bounds import crossings, margins, windows
+from saltus.kernels.dde import delayed, history, history_bounds
+from saltus.kernels.events import priorities, queue
+from saltus.kernels.ode import radau, rounding, step_guard, switching
+from saltus.kernels.sde import bridge, hazard, step, values
+from saltus.kernels.ssa import hawkes, thinner
+from saltus.kernels.state.codes import WindowKind
+from saltus.kernels.variable_rate import direct, first_reaction
+from saltus.lowering.program import Program
+from saltus.numerics.containers.quantile_sketch import merge_tallies
+from saltus.numerics.random.distributions import DISTRIBUTIONS
+from saltus.simulation.methods import METHODS
+
+_BY_PART: tuple[tuple[Kernel, ...], ...] = (
+    (batch.run_paths, lanes.run_lanes, merge_tallies),
+    (driver.begin, driver.advance, reseed.reseed, layout.save, layout.load),
+    (hawkes.write, thinner.evaluate, thinner.draw),
+    (queue.serve, priorities.choose_by_priority),
+    (windows.renew, windows.accept, windows.open_envelope, windows.open_own_bound),
+    (crossings.open_condition, margins.tighten),
+    (switching.step, radau.attempt, rounding.measure, step_guard.guard_step),
+    (direct.integrate, first_reaction.follow_hazards, first_reaction.guard_hazards),
+    (step.step, step.step_generally, values.read, values.enclose, bridge.read, bridge.write_rows),
+    (hazard.hold_evenly, hazard.hold_adaptively),
+    (delayed.remembering_step, history.recall, history.recall_now),
+    (history_bounds.enclose_recalled, history_bounds.recalled_ball, history_bounds.next_piece),
+)
+
+
+def every_kernel() -> set[Kernel]:
+    return {
+        *(kernel for part in _BY_PART for kernel in part),
+        *(kernel for method in METHODS.values() for kernel in (method.jump, method.perform)),
+        *(distribution.entry for distribution in DISTRIBUTIONS.values()),
+    }
+
+
+def on_demand(program: Program) -> set[Kernel]:
+    """Those that are compiled only once a path turns out to need them."""
+    kernels: set[Kernel] = {radau.attempt, rounding.measure} if program.equations.size else set()
+    return kernels | {direct.integrate} if WindowKind.INTEGRAL in program.windows.kind else kernels
