@@ -8,8 +8,8 @@ from benchmarks import ours, peers
 from benchmarks.harness import Timing, race_row, race_table
 from benchmarks.models import SPANS, network, network_file
 
-TARGETS = {"sir": 12, "vilar": 3.5, "multistate": 3.5, "multisite2": 25, "egfr_net": 30, "BCR": 80}
-ONE_PATH_TARGETS = {"vilar": 2, "multistate": 2}
+TARGETS = {"sir": 20, "vilar": 5, "multistate": 5, "multisite2": 25, "egfr_net": 30, "BCR": 80}
+ONE_PATH_TARGETS = {"vilar": 3, "multistate": 3}
 REBOP_SPANS = {"egfr_net": 0.3, "BCR": 0.005}
 
 

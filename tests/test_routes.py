@@ -41,7 +41,7 @@ class Core(NamedTuple):
 
 
 def by(method):
-    return lambda ds, worker: ds.method == method and worker.lanes is None
+    return lambda ds, worker: ds.method == method
 
 
 SIDE = {
@@ -114,8 +114,7 @@ CORES = {
     "direct": small(by("direct"), SIDE),
     "lanes": small(
         lambda ds, worker: worker.lanes is not None,
-        {"pair": sl.Jump(2 * B >> C, rate=B * (B - 1) / (1 + C))},
-        causes=("at", "every"),
+        SIDE | {"pair": sl.Jump(2 * B >> C, rate=B * (B - 1) / (1 + C))},
     ),
     "factored": ring(20, "factored"),
     "local": ring(SITES, "local"),
@@ -267,7 +266,7 @@ def test_a_route_agrees_with_the_general_one(route, data):
             assert workers[-1].paths[0].has_writer == (save is plain)
         assert_same_law(ours, general, save)
 
-    # A record takes paths out of lanes, and jumps out of the loop that fires them in batches.
+    # A record takes jumps out of the generated code, and out of the loop that fires them in batches.
     kicks = core.kicks(values["size"]) if core.kicks else {"tick": None}
     record = {name: [core.level] for name in kicks} | {
         f"e{at}": [core.level, MARKS[at]] for at in range(len(drawn))

@@ -1,64 +1,157 @@
-"""A path is the same bit for bit in a lane, alone, or moved into a lane on its way."""
+"""A path is the same bit for bit in a lane, in the generated loop, and in the kernels alone."""
 
+import pickle
+
+import numba
 import numpy as np
 import pytest
-from xarray.testing import assert_equal, assert_identical
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from xarray.testing import assert_identical
 
 import saltus as sl
 from saltus.ensemble.backends import threads
+from saltus.simulation import integrator
+from saltus.simulation.methods.generated import LONG_RUN, is_linked
+
+pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="no code is generated")
+A, B, C = sl.species(A=60, B=20, C=0)
+k, v, w = sl.parameters(k=1.0), *sl.variables(v=1.0, w=0.5)
+t, random = sl.t, sl.random
+CORE = [sl.Jump(0 >> A, k=40), sl.Jump(A >> B, k=k), sl.Jump(2 * B >> B, k=0.02)]
+FEATURES = {
+    "none": [],
+    "season": [sl.Jump(B >> C, k=1 + np.sin(3 * t))],
+    "own bound": [sl.Jump(0 >> B, rate=9 + t % 1, bound=sl.Bound(10, lower=9))],
+    "rate of counts and time": [sl.Jump(0 >> C, rate=1 + np.cos(C * t))],
+    "singular rate": [sl.Jump(0 >> B, rate=abs(t - 3) ** -0.5)],
+    "table": [sl.Jump(B >> 0, rate=sl.interp(B, [0, 30, 60], [0, 9, 10]))],
+    "powers": [
+        sl.Jump(0 >> B, rate=30 / (1 + (A / 40) ** 2.3) + np.exp(-B / 9)),
+        sl.Jump(3 * A >> C, k=1e-4),
+    ],
+    "total": [sl.Jump(A >> C, k=B / (A + B + 1)), sl.Jump(B >> C, k=A / (A + B + 1))],
+    "infinite constant, no reactant": [sl.Jump(C >> 0, k=9 / C), sl.Jump(0 >> C, k=5)],
+    "lockdown": [sl.Event(B > 50, {k: 0.3}), sl.Event(B < 40, {k: 1})],
+    "stop": [sl.Event((B > 56) & (A > 45), stop=True)],
+    "timer": [sl.Event(every=0.7, effect={C: C + 1, A: A // 2})],
+    "late event": [sl.Event(A < 35, {A: A + 10}, delay=0.2, persistent=False)],
+    "burst": [sl.Jump({B: B + random.geometric(0.3), v: v + random.normal(A, 1)}, rate=4)],
+    "division": [sl.Jump({A: random.binomial(A, 0.9), v: t}, rate=2 + np.sin(t))],
+    "closed form": [sl.ODE(w, 2 - w), sl.Jump({w: w + random.exponential(1)}, rate=A / 9)],
+    "growth": [sl.ODE(w, w), sl.Jump({w: w / 2}, rate=2)],
+    "equation": [sl.ODE(w, 1 - w * w), sl.Jump(B >> A, k=w), sl.Jump({w: w / 2}, rate=1)],
+    "noise": [sl.SDE(w, drift=-w, diffusion=1), sl.Jump(B >> A, k=0.1 * w * w)],
+    "lag": [sl.Jump(0 >> B, rate=sl.lag(C, 1) / 9), sl.Jump(0 >> C, k=3)],
+    "external": [sl.Jump(0 >> C, rate=sl.external(lambda c: 3 / (1 + c), C))],
+    "fixed delay": [sl.Jump(B >> A, k=0.5, delay=2)],
+    "drawn delay": [sl.Jump(A >> B + C, k=0.2, delay=random.gamma(3, 0.2))],
+    "no delay": [sl.Jump(A >> B, k=0.2, delay=sl.where(B > 45, 0, 0.1))],
+    "arrivals together": [sl.Jump(B >> A, k=0.3, delay=np.ceil(t) - t)],
+    "unread arrival": [sl.Jump(A >> C, k=0.2, delay=1)],
+    "delayed effect": [sl.Jump({B: B + 1, v: v + B}, rate=5, delay=0.4)],
+    "negative count": [sl.Jump(C >> A, rate=0.03)],
+    "negative rate": [sl.Jump(0 >> C, rate=60 - B)],
+    "fractional count": [sl.Jump({C: C + sl.where(B > 58, 0.5, 1)}, rate=9)],
+}
 
 
 def ring(channels):
-    """Its last channel has a formula for a rate."""
+    """Its rates read sums whose weights are not whole."""
     X = sl.species(X=np.full(channels - 1, 30), dims="site")
-    Y = sl.species(Y=0)
-    rates = sl.constant(np.arange(channels - 1) % 3 + 0.1, dims="site")
-    return sl.Model(sl.Jump(X >> X.roll(site=1), k=rates), sl.Jump(0 >> Y, rate=9 / (1 + Y)))
+    weights = sl.constant(np.arange(channels - 1) % 3 + 0.1, dims="site")
+    return sl.Model(sl.Jump(X >> X.roll(site=1), k=weights), sl.Jump(0 >> C, rate=900 / (weights * X).sum()))
 
 
-def with_events():
-    X, k = sl.species(X=100), sl.parameters(k=1.0)
-    return sl.Model(sl.Jump(0 >> X, k=100.0), sl.Jump(X >> 0, k=k), sl.Event(every=7, effect={k: 3 - k}))
+def assert_routes_agree(model, **options):
+    """Returns the result, and whether it was made in lanes."""
+    options = {"paths": 19, "seed": 1, "method": "direct", "workers": 1, "on_error": "mark"} | options
+    workers, run, results = [], threads.Worker.run, []
+    for fewest, generates in ((1, True), (100, True), (100, False)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(threads.Worker, "run", lambda self, tick: (workers.append(self), run(self, tick)))
+            patch.setattr("saltus.simulation.budget.FIRST_WORK", 1000)
+            patch.setattr(threads, "LONG_RUN", 0)
+            patch.setattr(threads, "MIN_LANES", fewest)
+            if not generates:
+                patch.setattr(threads, "can_generate", lambda program: False)
+            results.append(sl.solve(model, (0, 10), **options))
+    assert_identical(results[0], results[2])
+    assert_identical(results[1], results[2])
+    first, second, third = workers[0], workers[len(workers) // 3], workers[-1]
+    assert is_linked(second.paths[0]) == bool(first.lanes)
+    assert not (second.lanes or is_linked(third.paths[0]))
+    return results[0], bool(first.lanes)
 
 
-@pytest.fixture
-def widths(monkeypatch):
-    """How many lanes each run ended with."""
-    found, run = [], threads.Worker.run
-
-    def watched(worker, tick):
-        run(worker, tick)
-        found.append(len(worker.paths) if worker.lanes else 0)
-
-    monkeypatch.setattr(threads.Worker, "run", watched)
-    return found
+@pytest.mark.parametrize("feature", FEATURES)
+def test_a_feature_keeps_paths_in_lanes_and_changes_none(feature):
+    result, in_lanes = assert_routes_agree(sl.Model(CORE, FEATURES[feature]))
+    assert in_lanes
+    assert result.failed.any() == feature.startswith(("negative", "fractional"))
 
 
-def outcome(model, **options):
-    return sl.solve(model, (0, 300), seed=1, method="direct", workers=1, on_error="mark", **options)
+MIXABLE = sorted(FEATURES.keys() - {"closed form", "growth", "noise"})  # Only one may give w an equation.
 
 
-@pytest.mark.parametrize("model", [ring(3), ring(10), ring(21), with_events()])
-@pytest.mark.parametrize("options", [{"paths": 1}, {"paths": 3, "max_jumps": 50_000}, {"paths": 19}])
-def test_lanes_change_no_path(model, options, widths, monkeypatch):
-    monkeypatch.setattr("saltus.simulation.budget.FIRST_WORK", 1000)
-    monkeypatch.setattr(threads, "LONG_PATH", 0)
-    in_lanes = outcome(model, **options)
-    monkeypatch.setattr(threads, "fits_lanes", lambda *_: False)
-    assert_identical(in_lanes, outcome(model, **options))
-    assert widths == [min(options["paths"], 16), 0]
+@settings(derandomize=True, deadline=None, max_examples=12, database=None)
+@given(st.lists(st.sampled_from(MIXABLE), min_size=3, max_size=5, unique=True))
+def test_nor_do_features_together(features):
+    assert_routes_agree(sl.Model(CORE, [FEATURES[name] for name in features]), paths=6)
 
 
-def test_only_a_long_path_is_moved_into_a_lane(widths):
+@pytest.mark.parametrize("channels", [2, 9, 21, 48])
+def test_any_number_of_channels_is_searched_alike(channels):
+    assert assert_routes_agree(ring(channels))[1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"paths": 1},
+        {"max_jumps": 700},
+        {"t_eval": np.linspace(0, 10, 5001)},
+        {"t_eval": [0, 2, 7]},
+        {"save": {"ratio": A / B, "time passed": t}},
+        {"sweep": {"k": [0.0, -1.0, 2.0]}, "paths": 5},
+    ],
+)
+def test_options_change_nothing_between_routes(options):
+    assert assert_routes_agree(sl.Model(CORE, FEATURES["fixed delay"], FEATURES["powers"]), **options)[1]
+
+
+def test_a_recorded_jump_is_left_to_the_kernels():
+    result, in_lanes = assert_routes_agree(sl.Model(CORE, rare=sl.Jump(B >> C, k=0.1)), record=["rare"])
+    assert in_lanes and result.C[:, -1].sum() > 0
+
+
+def test_a_count_near_its_limit_still_fails():
+    X = sl.species(X=2**53 - 300)
+    assert assert_routes_agree(sl.Model(sl.Jump(0 >> X, k=100)))[0].failed.all()
+
+
+def test_code_is_generated_for_one_path_only_if_it_is_long(monkeypatch):
+    linked, run = [], threads.Worker.run
+    monkeypatch.setattr(
+        threads.Worker, "run", lambda self, tick: (run(self, tick), linked.append(is_linked(self.paths[0])))
+    )
     model = ring(10)
-    jumps = [sl.solve(model, (0, end), seed=1).n_jumps for end in (150, 3000)]
-    assert jumps[0] < threads.LONG_PATH < jumps[1]
-    assert widths == [0, 1]
+    jumps = [sl.solve(model, (0, end), seed=1).n_jumps for end in (50, 3000)]
+    assert jumps[0] < LONG_RUN < jumps[1]
+    assert linked == [False, True]
 
 
-def test_a_count_that_would_go_negative_fails_as_it_does_alone():
-    X, Y, Z = sl.species(X=0, Y=5, Z=0)
-    model = sl.Model(X, Y, Z, sl.Jump(Y >> X + Z, rate=1.0))
-    together = outcome(model, paths=5)
-    assert together.failed.all()
-    assert_equal(together.isel(path=[2]), outcome(model, paths=[2]))
+def test_an_integrator_is_the_same_through_assignments_copies_and_pickles(monkeypatch):
+    def history(long_run):
+        monkeypatch.setattr(integrator, "LONG_RUN", long_run)
+        it, seen = sl.Integrator(sl.Model(CORE, FEATURES["powers"], FEATURES["fixed delay"]), seed=3), []
+        for leg in range(1, 13):
+            it.advance(leg)
+            assert is_linked(it._state) == (not long_run)
+            it["k"] = 1 + leg % 3
+            it.step()
+            it = [it.copy(), it.copy(seed=leg), pickle.loads(pickle.dumps(it))][leg % 3]
+            seen.append((it.t, it.n_jumps, it["A"], it["B"]))
+        return seen
+
+    assert history(0) == history(np.inf)

@@ -28,9 +28,10 @@ def test_explain_gives_each_jump_s_propensity_class_and_method():
         (sl.Jump(U >> 0, k=1), "method: factored", "more than 32"),
         (hawkes(0.5), "method: branching", "linear in one decaying variable"),
         (hawkes(-0.5), "because: with at most", "not branching: a value inhibits"),
-        (BIRTH, "lanes: up to 16", "only adds to counts"),
-        (sl.Jump(0 >> X, k=1, delay=1), "lanes: no", "Jump 'jump_0' is delayed"),
-        (sl.Jump(0 >> X, k=sl.interp(X, [0, 9], [1, 2])), "lanes: no", "table"),
+        (BIRTH, "lanes: up to 16", "generated code"),
+        (sl.Jump(0 >> X, k=1, delay=1), "lanes: up to 16", "generated code"),
+        (sl.Jump(0 >> X, k=np.cos(X * sl.t) + 1), "lanes: no", "Jump 'jump_0' changes what"),
+        ((BIRTH, sl.Jump({v: v + 1}, rate=1), sl.ODE(v, -v * v)), "is small", "slower: Jump 'jump_1'"),
         (sl.Jump(0 >> X, k=sl.parameters(k=2 + np.sin(sl.t))), "with thinning", "with time, and its formula"),
         (
             (sl.ODE(v, -v), sl.Jump(0 >> X, k=v**2, bound=sl.Bound(1))),

@@ -2,7 +2,7 @@
 
 Every value is a float. Truth values are 0 and 1, and any other number counts as true. A NaN is neither: it
 makes NaN of whatever it would decide, as in Kleene's logic, so `False & NaN` is false and `NaN < 1` is NaN.
-Each entry has an enclosure of the same name in `numerics/arithmetic/intervals.py`.
+Each entry has a function of the same name in `floats`, `intervals` and `balls`, under `numerics/arithmetic/`.
 """
 
 from collections.abc import Callable
@@ -19,12 +19,10 @@ OR, AND, NOT, COMPARISON, SUM, PRODUCT, UNARY, POWER, CALL = range(1, 10)
 
 
 class Primitive(NamedTuple):
-    """One operation. In `code` and `text`, {0}, {1}, ... stand for its arguments."""
+    """One operation. In `text`, {0}, {1}, ... stand for its arguments."""
 
     numpy: Callable[..., Any]
     """Evaluates it on arrays of floats. The result may need casting to float."""
-    code: str
-    """Scalar source, in which arguments are plain names and `m` is `kernels.maths`."""
     text: str
     """How people read it."""
     precedence: int
@@ -36,27 +34,18 @@ class Primitive(NamedTuple):
         return sum(field is not None for _, field, _, _ in Formatter().parse(self.text))
 
 
-def _call(name: str, numpy: Callable[..., Any], arity: int, code: str = "") -> tuple[str, Primitive]:
-    """An entry that is shown as a call and, unless it has `code`, is the function of that name in `maths`."""
-    text = f"{name}({', '.join(f'{{{place}}}' for place in range(arity))})"
-    return name, Primitive(numpy, code or f"m.{text}", text, CALL)
+def _call(name: str, numpy: Callable[..., Any], arity: int) -> tuple[str, Primitive]:
+    """An entry that is shown as a call."""
+    return name, Primitive(numpy, f"{name}({', '.join(f'{{{place}}}' for place in range(arity))})", CALL)
 
 
-def _operator(
-    ufunc: np.ufunc, text: str, precedence: int, code: str = "", numpy: Any = None
-) -> tuple[str, Primitive]:
-    """An entry that is shown as an operator. Its `code` is a call where Python's operator could raise."""
-    return ufunc.__name__, Primitive(numpy or ufunc, code or text, text, precedence)
+def _operator(ufunc: np.ufunc, text: str, precedence: int, numpy: Any = None) -> tuple[str, Primitive]:
+    """An entry that is shown as an operator."""
+    return ufunc.__name__, Primitive(numpy or ufunc, text, precedence)
 
 
 def _comparison(ufunc: np.ufunc, symbol: str) -> tuple[str, Primitive]:
-    text = f"{{0}} {symbol} {{1}}"
-    return _operator(ufunc, text, COMPARISON, _truth(text), _strict(ufunc))
-
-
-def _truth(condition: str, undecided: str = "({0} != {0}) | ({1} != {1})") -> str:
-    # Not a conditional expression: Numba compiles a leaf without branches much faster.
-    return f"m.where({undecided}, m.NAN, m.where({condition}, 1.0, 0.0))"
+    return _operator(ufunc, f"{{0}} {symbol} {{1}}", COMPARISON, _strict(ufunc))
 
 
 def _strict(ufunc: np.ufunc) -> Callable[..., Reals]:
@@ -114,9 +103,6 @@ def _relax(x0: Reals, a: Reals, b: Reals, dt: Reals) -> Reals:
     return np.where((dt == 0) | ((b < 0) & (a - b * x0 == 0)), x0, x0 * np.exp(exponent) + a * gain)
 
 
-_UNDECIDED_OR = "m.where(({0} != {0}) | ({1} != {1}), m.NAN, "
-_AND = "m.where(({0} == 0.0) | ({1} == 0.0), 0.0, " + _UNDECIDED_OR + "1.0))"
-_OR = "m.where((m.absolute({0}) > 0.0) | (m.absolute({1}) > 0.0), 1.0, " + _UNDECIDED_OR + "0.0))"
 _UFUNCS = (
     *(np.fmod, np.absolute, np.sign, np.floor, np.ceil, np.trunc, np.rint, np.minimum, np.maximum),
     *(np.heaviside, np.sqrt, np.cbrt, np.hypot),
@@ -130,31 +116,29 @@ PRIMITIVES: dict[str, Primitive] = dict(
         _operator(np.add, "{0} + {1}", SUM),
         _operator(np.subtract, "{0} - {1}", SUM),
         _operator(np.multiply, "{0} * {1}", PRODUCT),
-        _operator(np.divide, "{0} / {1}", PRODUCT, "m.divide({0}, {1})"),
-        _operator(np.floor_divide, "{0} // {1}", PRODUCT, "m.floor_divide({0}, {1})"),
-        _operator(np.remainder, "{0} % {1}", PRODUCT, "m.remainder({0}, {1})"),
+        _operator(np.divide, "{0} / {1}", PRODUCT),
+        _operator(np.floor_divide, "{0} // {1}", PRODUCT),
+        _operator(np.remainder, "{0} % {1}", PRODUCT),
         _operator(np.negative, "-{0}", UNARY),
-        _operator(np.power, "{0}**{1}", POWER, "m.power({0}, {1})"),
-        _operator(np.square, "{0}**2", POWER, "{0} * {0}"),
+        _operator(np.power, "{0}**{1}", POWER),
+        _operator(np.square, "{0}**2", POWER),
         _comparison(np.less, "<"),
         _comparison(np.less_equal, "<="),
         _comparison(np.greater, ">"),
         _comparison(np.greater_equal, ">="),
         _comparison(np.equal, "=="),
         _comparison(np.not_equal, "!="),
-        _operator(np.logical_and, "{0} and {1}", AND, _AND, _and),
-        _operator(np.logical_or, "{0} or {1}", OR, _OR, _or),
-        _operator(
-            np.logical_not, "not {0}", NOT, _truth("{0} == 0.0", "{0} != {0}"), _strict(np.logical_not)
-        ),
-        _call("logical_xor", _strict(np.logical_xor), 2, _truth("({0} != 0.0) ^ ({1} != 0.0)")),
-        _call("is_true", _is_true, 1, "m.where(m.absolute({0}) > 0.0, 1.0, 0.0)"),
+        _operator(np.logical_and, "{0} and {1}", AND, _and),
+        _operator(np.logical_or, "{0} or {1}", OR, _or),
+        _operator(np.logical_not, "not {0}", NOT, _strict(np.logical_not)),
+        _call("logical_xor", _strict(np.logical_xor), 2),
+        _call("is_true", _is_true, 1),
         *(_call(ufunc.__name__, ufunc, ufunc.nin) for ufunc in _UFUNCS),
         *(_call(name, _special(name), 1) for name in ("erf", "erfc", "gamma", "expit")),
         _call("gammaln", _gammaln, 1),
-        _call("where", _where, 3, "m.where({0} != {0}, m.NAN, m.where({0}, {1}, {2}))"),
+        _call("where", _where, 3),
         _call("choose", _choose, 2),
-        _call("saturate", lambda x, half: np.divide(x, half + x), 2, "m.divide({0}, {1} + {0})"),
+        _call("saturate", lambda x, half: np.divide(x, half + x), 2),
         _call("bernoulli", _bernoulli, 1),
         _call("relax", _relax, 4),
     ]

@@ -6,14 +6,12 @@ several processes at once. Each starts with a checksum, because damaged machine 
 """
 
 import hashlib
-import linecache
 import os
 import sys
 import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 
 import llvmlite
 import numba
@@ -69,14 +67,3 @@ def is_writable() -> bool:
 
 def _checksum(name: str, content: bytes) -> bytes:
     return digest(name.encode(), content).encode()
-
-
-@cache
-def module(source: str) -> ModuleType:
-    """Import generated source. Tracebacks find its lines in memory."""
-    name = "saltus_leaves_" + digest(source.encode())
-    leaves = sys.modules[name] = ModuleType(name)
-    leaves.__file__ = file = f"<{name}>"
-    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    exec(compile(source, file, "exec"), vars(leaves))
-    return leaves

@@ -82,7 +82,8 @@ def attend(path: Path) -> int:
         elif path.pending and not (path.t_next <= path.due and path.t_next <= path.covered):
             path.t = scheduled
         else:
-            path.horizon = min(time, path.until, path.due, path.covered, path.finite_until, LAST_TIME)
+            path.calm = min(path.until, path.covered, path.finite_until, LAST_TIME)
+            path.horizon = min(path.calm, path.due, time)
             return Status.RUNNING
 
 

@@ -1,102 +1,98 @@
-"""The direct method on up to 16 paths at once, for small networks.
+"""The direct method on up to 16 paths at once, for small models.
 
-A generated leaf finds every lane's rates, wait and channel in one loop without branches, which
-vectorises. Scalar passes then fire each lane's jump and draw its random numbers. Anything else goes to
-the lane's own Path and the ordinary driver, and the arithmetic is the same, so a path is the same bit
-for bit in a lane or alone.
+A generated function makes one ordinary step in every lane, on vectors (see `codegen/jumps/`). It reads one
+array and writes another, so a lane whose step is not ordinary still has its old state. That goes back to the
+lane's Path, for the driver and the general jump loop.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.jit.structs import Indices, Longs, Reals, Struct
+from saltus.jit.structs import Flags, Longs, Reals, Struct
 from saltus.kernels.batch import IDLE, Batch, report, start_next
 from saltus.kernels.core.cells import collect_changes
 from saltus.kernels.driver import attend
+from saltus.kernels.ssa.direct import jump_once
 from saltus.kernels.state.codes import Status
 from saltus.kernels.state.path import Path
-from saltus.numerics.random.stream import Stream, exponential, uniform
 
 LANES = 16
-# Rows of the block, each with a value for every lane. A row for each of `Lanes.slots` follows them.
-NOW, NEXT, CARRY, HORIZON, WAIT, CHOICE, JUMPS, PATH, AWAY, SLOTS = (LANES * row for row in range(10))
+HORIZON = 0  # This is the first of the fixed rows. A lane in which it is NaN takes no step.
+# Where few steps are ordinary, paths are quicker outside the lanes. A step in a lane earns credit, a refused
+# one costs some, and while there is none each path goes on alone.
+EARNED, SPENT, REGAINED, MOST_CREDIT = 4, 16, 1, 20_000
 
 
 class Lanes(Struct):
-    """A lane that is AWAY has its state in its Path, not in the block."""
+    """Each array of rows has LANES numbers in a row. The lanes in use are always the first ones."""
 
-    block: Reals
-    channel: Longs  # Each lane has drawn this channel.
-    streams: list[Stream]
-    choose: Callable[[Reals, Longs, int], None]
-    slots: Indices  # Jumps change the first `n_moving` of these slots, and rates read the rest.
-    n_slots: int
+    step: Callable[["Lanes", Reals, Reals], int]  # It returns how many lanes it has listed as `refused`.
+    load: Callable[[Path, Reals, Reals, int], None]
+    unload: Callable[[Path, Reals, int], None]
+    general: Callable[[Path, Any], None]  # This is the jump loop.
+    moving: Reals  # These are two sets of `n_moving` rows, of which steps write each in turn.
+    others: Reals
     n_moving: int
-    # Each channel's changes, padded to `width` so that the loop over them is predictable. One more
-    # channel changes nothing: firing it makes a lane draw its first jump.
-    rows: Indices
-    amounts: Reals
-    width: int
-    live: int  # This many lanes are in use, and they are always the first ones.
-    turn: int  # The scalar pass has reached this lane.
-
-
-def run_lanes(batch: Batch, lanes: Lanes) -> int:
-    """Run paths side by side, until one needs Python or the batch is DRAINED."""
-    block, lane, live = lanes.block, lanes.turn, lanes.live
-    most = float(batch.paths[0].max_jumps)
-    while live:
-        while lane < live:
-            if (
-                block[NEXT + lane] <= block[HORIZON + lane]
-                and block[JUMPS + lane] < most
-                and _fire(lanes, lane)
-            ):
-                lane += 1
-            else:
-                status = _serve(batch, lanes, lane)
-                lanes.turn, live = lane, lanes.live
-                if status != Status.RUNNING:
-                    return status
-        for lane in range(live):
-            block[WAIT + lane] = exponential(lanes.streams[lane])
-            block[CHOICE + lane] = uniform(lanes.streams[lane])
-        lanes.choose(block, lanes.channel, live)
-        lanes.turn = lane = 0
-        batch.work -= live
-        if batch.work <= 0:
-            return Status.PAUSED
-    return Status.DRAINED
+    is_swapped: int  # The present state is in `others`.
+    fixed: Reals  # Steps only read these rows.
+    n_fixed: int
+    tables: Reals  # These are the slots of some path, for the tables that formulas read.
+    memo: Reals
+    paths: list[Path]
+    places: Longs  # These are the places of the lanes' paths in their Batch.
+    away: Flags  # The lane's state is in its Path.
+    live: int
+    refused: Longs
+    unserved: int  # This many of the refused lanes have yet to be served.
+    credit: int
 
 
 @inline
-def _fire(lanes: Lanes, lane: int) -> bool:
-    """Add the chosen channel's changes, unless a count would go negative."""
-    block, rows, amounts = lanes.block, lanes.rows, lanes.amounts
-    at = first = lanes.channel[lane] * lanes.width
-    while at < first + lanes.width:
-        count = block[rows[at] + lane] + amounts[at]
-        if count < 0:
-            while at > first:
-                at -= 1
-                block[rows[at] + lane] -= amounts[at]
-            return False
-        block[rows[at] + lane] = count
-        at += 1
-    return True
+def present(lanes: Lanes) -> Reals:
+    return lanes.others if lanes.is_swapped else lanes.moving
+
+
+def run_lanes(batch: Batch, lanes: Lanes) -> int:
+    """Like `run_paths`."""
+    while True:
+        while lanes.unserved:  # The last goes first, since a lane that retires is replaced by the last one.
+            lane = lanes.refused[lanes.unserved - 1]
+            status = _serve(batch, lanes, lane) if lane < lanes.live else Status.RUNNING
+            if status != Status.RUNNING:
+                return status
+            lanes.unserved -= 1
+        if not lanes.live:
+            return Status.DRAINED
+        if batch.work <= 0:
+            return Status.PAUSED
+        before = present(lanes)
+        lanes.is_swapped ^= 1
+        lanes.unserved = lanes.step(lanes, before, present(lanes))
+        batch.work -= lanes.live
+        lanes.credit = min(lanes.credit + EARNED * lanes.live, MOST_CREDIT)
+        for at in range(lanes.unserved):
+            _leave(lanes, lanes.refused[at], before)
+
+
+@inline
+def _leave(lanes: Lanes, lane: int, state: Reals) -> None:
+    """Give a lane's state to its Path, and make the jump that was refused, if that is what comes next."""
+    if not lanes.away[lane]:
+        path = lanes.paths[lane]
+        lanes.unload(path, state, lane)
+        lanes.away[lane], path.work = 1, 1
+        lanes.credit -= SPENT
+        jump_once(path, lanes.general)
 
 
 @outline
 def _serve(batch: Batch, lanes: Lanes, lane: int) -> int:
     """Hand a lane to the driver, and go on with its path or the next one."""
-    block = lanes.block
-    batch.caller = int(block[PATH + lane])
-    path = batch.paths[batch.caller]
+    batch.caller, path = lanes.places[lane], lanes.paths[lane]
     path.work = batch.work
-    if not block[AWAY + lane]:
-        _unload(lanes, lane, path)
     while True:
         if path.index == IDLE:
             if batch.next == batch.end:
@@ -104,56 +100,38 @@ def _serve(batch: Batch, lanes: Lanes, lane: int) -> int:
             start_next(batch, path)
         status = attend(path)
         batch.work = path.work
-        if status == Status.RUNNING:
-            _load(lanes, lane, path)
-        if status != Status.REACHED and status != Status.STOPPED:
+        if status == Status.REACHED or status == Status.STOPPED:
+            report(batch, path, status)
+        elif status != Status.RUNNING:
             return status
-        report(batch, path, status)
+        elif lanes.credit < 0 or lanes.live == 1:
+            path.jump(path, path.aggregator)
+            lanes.credit += REGAINED
+        else:
+            collect_changes(path)
+            lanes.load(path, present(lanes), lanes.fixed, lane)
+            lanes.away[lane] = 0
+            return status
 
 
 @inline
 def vacate(lanes: Lanes, lane: int) -> None:
-    """Send a lane to the driver at its next turn."""
-    lanes.block[AWAY + lane], lanes.block[HORIZON + lane] = 1.0, np.nan
-
-
-@inline
-def _unload(lanes: Lanes, lane: int, path: Path) -> None:
-    block = lanes.block
-    for row in range(lanes.n_moving):
-        path.x[lanes.slots[row]] = block[SLOTS + LANES * row + lane]
-    if block[JUMPS + lane] > path.n_jumps:
-        path.t = path.t_moved = block[NOW + lane]
-        path.n_jumps = int(block[JUMPS + lane])
-    path.t_next, path.carry = block[NEXT + lane], block[CARRY + lane]
-    path.channel, path.pending = lanes.channel[lane], path.t_next == path.t_next
-    vacate(lanes, lane)
-    if not path.t_next > path.horizon:  # A rate or a jump is invalid, and the scalar loop says which.
-        path.work = 1
-        path.jump(path, path.aggregator)
-
-
-@inline
-def _load(lanes: Lanes, lane: int, path: Path) -> None:
-    block = lanes.block
-    block[AWAY + lane], block[HORIZON + lane] = 0.0, path.horizon
-    in_step = path.pending and block[JUMPS + lane] == path.n_jumps
-    if path.has_events or not in_step:
-        for row in range(lanes.n_slots):
-            block[SLOTS + LANES * row + lane] = path.x[lanes.slots[row]]
-    if not path.pending:
-        block[NEXT + lane], block[CARRY + lane] = path.t, path.carry
-        lanes.channel[lane], block[JUMPS + lane] = path.channels.size, path.n_jumps - 1
-        collect_changes(path)
-    elif not in_step:  # The path was begun outside the lanes.
-        block[NEXT + lane], block[CARRY + lane] = path.t_next, path.carry
-        lanes.channel[lane], block[JUMPS + lane] = path.channel, path.n_jumps
+    """Drop a lane's state, and send it to the driver after the next step."""
+    lanes.away[lane], lanes.fixed[HORIZON * LANES + lane] = 1, np.nan
 
 
 @inline
 def _retire(lanes: Lanes, lane: int) -> int:
-    lanes.live -= 1
-    lanes.channel[lane], lanes.streams[lane] = lanes.channel[lanes.live], lanes.streams[lanes.live]
-    for row in range(lane, SLOTS + LANES * lanes.n_slots, LANES):
-        lanes.block[row] = lanes.block[row - lane + lanes.live]
+    lanes.live = last = lanes.live - 1
+    lanes.paths[lane], lanes.places[lane] = lanes.paths[last], lanes.places[last]
+    lanes.away[lane] = lanes.away[last]
+    _copy_lane(present(lanes), lanes.n_moving, last, lane)
+    _copy_lane(lanes.fixed, lanes.n_fixed, last, lane)
+    vacate(lanes, last)
     return Status.RUNNING
+
+
+@inline
+def _copy_lane(rows: Reals, count: int, source: int, target: int) -> None:
+    for row in range(count):
+        rows[row * LANES + target] = rows[row * LANES + source]

@@ -5,7 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from saltus.codegen.lanes import obstacle_to_lanes
+from saltus.codegen.jumps.ordinary import obstacle as obstacle_to_lanes
+from saltus.codegen.jumps.ordinary import ordinary
 from saltus.errors import ModelError
 from saltus.expr.graph import Expr, t, walk
 from saltus.expr.transforms import times
@@ -78,10 +79,12 @@ def _methods(model: Model, program: Program, initial: Reals | None) -> Iterator[
     yield from (f"method: {name} ({method.summary})", f"  because: {reason}")
     if initial is not None and recognise(model) and not program.excitation:
         yield "  not branching: a value inhibits, nothing decays, or a jump would have too many offspring"
-    if initial is not None and method.runs_in_lanes and program.channels.size:
-        obstacle = obstacle_to_lanes(program, initial)
+    if method.runs_in_lanes and program.channels.size:
+        obstacle = obstacle_to_lanes(program)
         yield "lanes: no" if obstacle else f"lanes: up to {LANES} paths side by side"
-        yield f"  because: {obstacle or 'every jump only adds to counts, at a rate that is a short formula'}"
+        yield f"  because: {obstacle or 'the model is small, so its jumps are generated code'}"
+        for channel, reason in () if obstacle else ordinary(program).obstacles.items():
+            yield f"  slower: {program.describe(channel)} {reason}"
     if program.equations.size:
         (*others, last), reason = automatic_stepper(program)
         yield f"stepper: auto ({', '.join(others)} or {last}, step by step)" if others else f"stepper: {last}"

@@ -33,6 +33,7 @@ from saltus.simulation.buffers import make_room
 from saltus.simulation.callbacks import Callback, listed
 from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
+from saltus.simulation.methods.generated import LONG_RUN, can_generate, is_linked, link_loop
 from saltus.simulation.parts import dde
 from saltus.simulation.plan import Plan
 from saltus.simulation.tolerances import RTOL, Stepping
@@ -161,11 +162,21 @@ class Integrator:
                 self.call_back()
             elif self._plan.is_idle(state):
                 return False
+            else:
+                self._hasten()
         if status == Status.FAILED:
             raise failure(self._plan, state, self.path)
+        self._hasten()
         if status == Status.REACHED:
             state.t = until if until < np.inf else max(state.t_moved, start)
         return True
+
+    def _hasten(self) -> None:
+        """Give a path that has proved long the code that is generated for its model."""
+        plan, state = self._plan, self._state
+        is_wanted = not state.stepping and state.n_jumps >= LONG_RUN and plan.method.runs_in_lanes
+        if is_wanted and not is_linked(state) and can_generate(plan.program):
+            link_loop(state, plan.program)
 
     def call_back(self) -> None:
         """Run the callback that the path is waiting for."""

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from saltus.kernels import lanes as rows
 from saltus.kernels.batch import IDLE, Batch
-from saltus.kernels.lanes import Lanes
+from saltus.kernels.lanes import Lanes, present
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import SILENT, START
@@ -121,15 +120,12 @@ def _running(holder: Any, lanes: Any) -> Iterator[tuple[str, Path, float, int]]:
         yield "the path", holder, float(holder.t), _next_action(holder)
     if not isinstance(holder, Batch):
         return
-    in_lanes = {
-        int(lanes.block[rows.PATH + lane]): (lanes.block[rows.NOW + lane], int(lanes.channel[lane]))
-        for lane in range(lanes.live if isinstance(lanes, Lanes) else 0)
-        if not lanes.block[rows.AWAY + lane] and lanes.channel[lane] < holder.paths[0].channels.size
-    }
-    for at, path in enumerate(holder.paths):
+    for lane in range(lanes.live if isinstance(lanes, Lanes) else 0):
+        if not lanes.away[lane]:
+            lanes.unload(holder.paths[lanes.places[lane]], present(lanes), lane)
+    for path in holder.paths:
         if path.index != IDLE:
-            t, action = in_lanes.get(at) or (path.t, _next_action(path))
-            yield f"path {holder.numbers[path.index]}", path, float(t), action
+            yield f"path {holder.numbers[path.index]}", path, float(path.t), _next_action(path)
 
 
 def _next_action(path: Path) -> int:

@@ -53,6 +53,18 @@ def test_events_and_varying_rates_are_followed(method):
 
 
 @every_scheme
+def test_the_law_is_near_the_exact_one_where_rates_follow_the_state(method):
+    """A scheme of order 1 or more is within the default epsilon of the mean, and twice that of the variance.
+
+    The variance has a sampling error of 1% besides.
+    """
+    model, kept = sl.parse("0 -> X, k=5000; X -> 0, k=1", X=20_000), np.exp(-1)
+    ends = sl.solve(model, (0, 1), t_eval=[1], paths=20_000, seed=12, method=method).X
+    assert ends.mean() == pytest.approx(5000 + 15_000 * kept, rel=TauLeap().epsilon)
+    assert ends.var() == pytest.approx((1 - kept) * (5000 + 20_000 * kept), rel=2 * TauLeap().epsilon + 0.04)
+
+
+@every_scheme
 def test_a_condition_is_checked_after_each_leap(method):
     ds = sl.solve(DECAY.with_rules(sl.Event(DECAY["X"] < 5e5, stop=True)), (0, 9), seed=7, method=method)
     assert 0.96 * 5e5 < ds.X[-1] < 5e5

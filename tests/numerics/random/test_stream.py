@@ -45,7 +45,7 @@ def test_bits_are_the_published_sequence(prepare):
 
 
 def test_the_mixer_is_splitmix64():
-    assert module._mix(module._GOLDEN) == 0xE220A8397B1DCDAF
+    assert module._mix(module.GOLDEN) == 0xE220A8397B1DCDAF
 
 
 def test_compiled_and_python_draws_are_identical():
@@ -53,7 +53,7 @@ def test_compiled_and_python_draws_are_identical():
 
 
 def test_seeds_and_paths_have_distinct_nonzero_states():
-    numbers = [*range(30), 2**32, 2**62, 2**63 - 1, 2**64 - int(module._GOLDEN)]
+    numbers = [*range(30), 2**32, 2**62, 2**63 - 1, 2**64 - int(module.GOLDEN)]
     streams = [start(seed, path) for seed in numbers for path in numbers]
     assert len({(stream.first, stream.second) for stream in streams} - {(0, 0)}) == len(streams)
 
@@ -66,7 +66,7 @@ def test_first_draws_of_neighbouring_seeds_and_paths_are_independent():
 
 
 def test_exponential_layers_have_equal_areas():
-    areas = module._EDGES[:-1] * np.diff(module._HEIGHTS)
+    areas = module.EDGES[:-1] * np.diff(module._HEIGHTS)
     np.testing.assert_allclose(areas, areas[0], rtol=1e-10)
 
 

@@ -29,7 +29,7 @@ runs, so everything here also works on ordinary numbers.
 | `break`, `continue`, an early `return` | `with block() as leave`, and within it `leave(condition)` |
 | a kernel's function with no branch | an ordinary call |
 | any kernel's function | `inlined(function, *arguments)`, or `call` to keep it out of line |
-| vectors | `load`, `store`, `vector`, `spread`, `any_of`, `value[i]`, and the first three rows |
+| vectors | `load`, `store`, `vector`, `items`, `spread`, `any_of`, `value[i]`, and the first three rows |
 
 Python's own `break`, `continue` and `return` must not leave these loops, and a value that is computed in a
 body must not be used after it, except through a `Local`. Uncompiled, a vector is a NumPy array.
@@ -38,7 +38,7 @@ body must not be used after it, except through a `Local`. Uncompiled, a vector i
 from saltus.codegen.tracer.control import Local, block, branch, cases, count, forever, when
 from saltus.codegen.tracer.entry import Traced, call, compiled, inlined, traced
 from saltus.codegen.tracer.memory import constant, load, scratch, store
-from saltus.codegen.tracer.values import any_of, converted, reinterpreted, select, spread, vector
+from saltus.codegen.tracer.values import any_of, converted, items, reinterpreted, select, spread, vector
 
 __all__ = [
     "Local",
@@ -54,6 +54,7 @@ __all__ = [
     "count",
     "forever",
     "inlined",
+    "items",
     "load",
     "reinterpreted",
     "scratch",

@@ -229,7 +229,9 @@ def select(condition: Any, a: Any, b: Any) -> Any:
 
 
 def vector(items: Sequence[Any]) -> Any:
-    """A vector of these numbers."""
+    """A vector of these numbers, or the number itself if there is only one."""
+    if len(items) == 1:
+        return items[0]
     if Value not in map(type, items):
         return np.array(items)
     kind, name = _common(*items)[0], "undef"
@@ -237,6 +239,11 @@ def vector(items: Sequence[Any]) -> Any:
     for index, item in enumerate(items):
         name = current().pure(f"insertelement {whole} {name}, {typed(item, kind)}, i32 {index}")
     return Value(name, kind, len(items))
+
+
+def items(value: Any) -> list[Any]:
+    """The inverse of `vector`."""
+    return list(value) if width_of(value) > 1 else [value]
 
 
 def spread(value: Any, width: int) -> Any:

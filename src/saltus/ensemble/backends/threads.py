@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.lanes import build_lanes, evict, fits_lanes, shared_lanes
+from saltus.codegen.jumps.loops import single_loop
 from saltus.errors import SimulationError
 from saltus.jit.native import bind
 from saltus.jit.structs import Longs, Reals
 from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
-from saltus.kernels.lanes import LANES, Lanes, run_lanes
+from saltus.kernels.lanes import LANES, Lanes, run_lanes, vacate
 from saltus.kernels.state.codes import Fault, Status
 from saltus.kernels.state.path import Path
 from saltus.lowering.derived import is_made
@@ -28,12 +28,13 @@ from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
 from saltus.simulation.integrator import Integrator
 from saltus.simulation.memory import require_memory
+from saltus.simulation.methods.generated import LONG_RUN, can_generate, link_loop, new_lanes
 from saltus.simulation.parts.events import FIRST_ROWS
 from saltus.simulation.plan import Plan
 
-MIN_LANES = 4  # with fewer paths a worker, compiling a leaf for lanes does not pay
-LONG_PATH = 100_000  # lanes pay for a single path too, if it has this many jumps
-LEAST_SAMPLE = 0.25  # the share of LONG_PATH that a path must have made before it is judged long
+MIN_LANES = 4  # A worker with fewer paths runs them one at a time.
+MAX_SLOTS = 10_000  # So it does if a path has more slots, since each lane needs a path's memory.
+LEAST_SAMPLE = 0.25  # This share of a LONG_RUN is made before a run is judged long.
 SHARES_PER_WORKER = 4
 BYTES_PER_PATH = 40  # the memory that a path's result takes, apart from its saved values
 
@@ -120,10 +121,6 @@ class Ensemble:
         """After a failure, only paths of lower rank matter."""
         return self.rank[index] < self.worst
 
-    def fits_lanes(self) -> bool:
-        starts = self.points.extremes(self.plan.initial) if self.points else [self.plan.initial]
-        return all(fits_lanes(self.plan.program, initial) for initial in starts)
-
     def plan_of(self, path: Path) -> Plan:
         """The plan with the seed that replays this path."""
         return replace(self.plan, seed=int(self.seeds[path.index // self.per_point]))
@@ -160,19 +157,18 @@ class Worker:
             self.batch.n_swept = len(points.slots)
         self.lanes: Lanes | None = None
         self._integrators: dict[int, Integrator] = {}
-        self._may_use_lanes = (
-            plan.method.runs_in_lanes and ensemble.times is not None and not ensemble.callbacks
-        )
+        self.call: tuple[Any, ...] = ()
+        self._may_generate = plan.method.runs_in_lanes and ensemble.times is not None
         if plan.program.request.precise:
             from saltus.ensemble.backends.mpmath import make_precise  # which needs mpmath
 
             make_precise(self.batch, plan)
             ensemble.values = np.asarray(self.paths[0].output.values).reshape(ensemble.values.shape)
-            ensemble.t_end, self._may_use_lanes = np.asarray(self.batch.t_end), False
-        if load >= MIN_LANES:
-            self._move_to_lanes()
-        if not self.lanes:
-            self.call: tuple[Any, ...] = bind(run_paths), self.batch
+            ensemble.t_end = np.asarray(self.batch.t_end)
+        has_equations = plan.program.equations.size or plan.program.diffusions.size
+        if (load >= MIN_LANES and not has_equations) or is_made(single_loop, plan.program):
+            self._generate()
+        self.call = self.call or (bind(run_paths), self.batch)
 
     def _path(self) -> Path:
         plan, times = self.ensemble.plan, self.ensemble.times
@@ -182,19 +178,23 @@ class Worker:
             path.initial = plan.initial.copy()
         return path
 
-    def _move_to_lanes(self) -> None:
-        """Go on in lanes, if the model fits them. That changes no path."""
-        program, wanted, self._may_use_lanes = self.ensemble.plan.program, self._may_use_lanes, False
-        if not (wanted and self.ensemble.fits_lanes()):
+    def _generate(self) -> None:
+        """Go on with generated code if the model has any, and in lanes if there are paths for them."""
+        plan, wanted, self._may_generate = self.ensemble.plan, self._may_generate, False
+        if not (wanted and can_generate(plan.program)):
             return
+        may_idle = plan.t1 == np.inf and plan.program.windows.size  # which only a Path can show
+        if self.load < MIN_LANES or self.ensemble.callbacks or may_idle or len(plan.initial) > MAX_SLOTS:
+            return link_loop(self.paths[0], plan.program)
         self.batch.paths = self.paths = self.paths + [self._path() for _ in range(1, min(self.load, LANES))]
-        self.lanes = build_lanes(program, self.paths)
+        self.lanes = new_lanes(plan.program, self.paths)
         self.call = bind(run_lanes), self.batch, self.lanes
 
-    def _lanes_pay(self, path: Path) -> bool:
-        plan = self.ensemble.plan
-        done = max((path.t - plan.t0) / (plan.t1 - plan.t0), LEAST_SAMPLE)
-        return is_made(shared_lanes, plan.program) or path.n_jumps >= done * LONG_PATH
+    def _is_long(self, path: Path) -> bool:
+        """Whether the worker is on course for enough jumps to pay for generating code."""
+        plan, batch = self.ensemble.plan, self.batch
+        done = (batch.done + (path.t - plan.t0) / (plan.t1 - plan.t0)) / self.load
+        return path.n_jumps * (batch.done + 1) >= max(done, LEAST_SAMPLE) * LONG_RUN
 
     def run(self, tick: Callable[[], None]) -> None:
         ensemble, batch, pace = self.ensemble, self.batch, Pace(self.ensemble.plan.program)
@@ -206,8 +206,8 @@ class Worker:
                 if batch.last:
                     return
                 ensemble.share(batch)
-            elif status == Status.PAUSED and self._may_use_lanes and self._lanes_pay(path):
-                self._move_to_lanes()
+            elif status == Status.PAUSED and self._may_generate and self._is_long(path):
+                self._generate()
             elif status == Status.PAUSED and ensemble.plan.is_idle(path):
                 report(batch, path, Status.REACHED)
             elif status == Status.FULL:
@@ -236,4 +236,4 @@ class Worker:
             if path.index != IDLE and not ensemble.is_wanted(path.index):
                 path.index = IDLE
                 if self.lanes:
-                    evict(self.lanes, at)
+                    vacate(self.lanes, self.lanes.places.tolist().index(at))

@@ -22,6 +22,7 @@ from saltus.numerics.random.stream import uniform
 
 # A window may expect (SLACK + one for each CHANNELS_PER_TRIAL + SHARE of its jumps) / 2 rejections.
 SLACK, CHANNELS_PER_TRIAL, SHARE = 2.0, 8.0, 0.1
+MOST_SLACK = 4.0  # With more times the slack in doubt, a new window costs less than it saves.
 WRONG_SIGN = 1e-6  # how much of a window's integrated rate may have the wrong sign unseen
 ROUNDING = 1e-9  # relative to a bound, how far rounding may take a rate past it or below zero
 MAX_BOUND = 1e200
@@ -160,7 +161,7 @@ def open_envelope(path: Path, window: int) -> float:
     if (expired or not bounds.scale[window]) and not bounds.pooled:
         # A window that was cut short does without: its successor's strain will tell.
         bounds.scale[window] = _multiplier(path, window)[1]
-    scale, width = bounds.scale[window], bounds.width[window]
+    scale, width, slack = bounds.scale[window], bounds.width[window], _slack(path, window)
     while True:
         end = reach(path, window, path.t, width)
         last = before(end)
@@ -176,7 +177,7 @@ def open_envelope(path: Path, window: int) -> float:
             elif high < 0:  # only by the errors of the equations
                 bound = 0.0
         mass = (end - path.t) * scale if scale and high != low else 0.0
-        excess, allowed = (high - low) * mass, _slack(path, window) + SHARE * floor * mass
+        excess, allowed = (high - low) * mass, slack + min(SHARE * floor * mass, MOST_SLACK * slack)
         if excess <= allowed and wrong * mass <= WRONG_SIGN and abs(bound) <= MAX_BOUND:
             width *= 2 if 4 * excess <= allowed and end == path.t + width else 1
             if 0 < bound < former and (former - low) * (end - path.t) * scale <= allowed:

@@ -10,7 +10,7 @@ from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import reading
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import NO_CHANNEL, Path
-from saltus.kernels.state.tables import FINAL_SUM, READ, TIME
+from saltus.kernels.state.tables import AFRESH, FINAL_SUM, READ, TIME
 from saltus.numerics.arithmetic.maths import UNDECIDED
 from saltus.numerics.containers.lists import Lists
 from saltus.numerics.containers.running_sum import DRIFT_ALLOWED, ROUNDING
@@ -107,7 +107,9 @@ def propagate(path: Path) -> None:
             if cells.family[slot] == Family.WINDOW:
                 path.bounds.renew(path, cells.serves[slot])
             elif level and not (
-                cells.family[slot] == Family.SUM and spread.error[slot] < DRIFT_ALLOWED * abs(x[slot])
+                cells.family[slot] == Family.SUM
+                and not cells.flags[slot] & AFRESH
+                and spread.error[slot] < DRIFT_ALLOWED * abs(x[slot])
             ):
                 x[slot], spread.error[slot] = compute(path, slot), 0.0
             if x[slot] != spread.before[slot]:

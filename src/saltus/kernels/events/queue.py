@@ -4,7 +4,7 @@ import numpy as np
 
 from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, announce_changes, enter, settle
+from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, announce_changes, defer, enter, settle
 from saltus.kernels.core.cells import discard_jump, touch
 from saltus.kernels.core.commit import commit_jump
 from saltus.kernels.core.rates import add_changes
@@ -106,6 +106,24 @@ def _schedule_tick(path: Path, timer: int) -> None:
 
 
 @inline
+def first_action(path: Path) -> int:
+    """It is meaningless if the queue is empty."""
+    return path.events.action[path.events.queue.first]
+
+
+@inline
+def drop_first(path: Path) -> None:
+    pop(path.events.queue)
+    path.due = first_time(path.events.queue)
+
+
+def postpone(path: Path, channel: int, time: float, delay: float) -> None:
+    """Queue the arrival of a delayed jump that generated code has made."""
+    path.t, path.x[path.actions.delay[channel]] = time, delay
+    defer(path, channel)
+
+
+@inline
 def _run_first(path: Path) -> int:
     events = path.events
     if path.actions.flags[events.action[events.queue.first]] & RANKED:
@@ -113,8 +131,7 @@ def _run_first(path: Path) -> int:
     entry = events.queue.first
     action, timer = events.action[entry], events.timer[entry]
     flags, run = path.actions.flags[action], action - path.channels.size
-    pop(events.queue)
-    path.due = first_time(events.queue)
+    drop_first(path)
     if flags & FLEETING:
         if events.epoch[entry] != events.epochs[run]:
             return Status.RUNNING

@@ -1,12 +1,17 @@
 """Gillespie's direct method (J. Comput. Phys. 22:403, 1976): O(channels) a jump.
 
-Every rate is evaluated afresh, so no total can drift. `kernels/lanes.py` does the same arithmetic.
+Every rate is evaluated afresh, so no total can drift. For a small model, generated code makes most jumps
+with the same arithmetic (see `codegen/jumps/`).
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Indices, Reals, Struct
+from saltus.kernels.core.cells import collect_changes
 from saltus.kernels.core.rates import MAX_RATE, compute_lazy, rate, reactant_pairs
 from saltus.kernels.ssa.loop import Aggregator, jump_loop
 from saltus.kernels.state.path import Path
@@ -18,6 +23,9 @@ class Direct(Struct):
     cumulative: Reals
     lazy: Indices  # These coefficients must be computed before each draw.
     n_lazy: int
+    generated: Callable[[Path, Reals], None]  # It makes ordinary steps, given the memo.
+    general: Callable[[Path, Any], None]  # This is the jump loop, which makes all others.
+    memo: Reals
 
 
 def build(cells: Cells, channels: Channels, actions: Actions) -> Direct:
@@ -72,3 +80,19 @@ def draw(path: Path, state: Direct) -> float:
 
 
 DIRECT = Aggregator("every rate afresh at each jump", build, jump_loop(start, update, draw))
+
+
+@inline
+def jump_once(path: Path, general: Callable[[Path, Any], None]) -> None:
+    """Make the jump or the draw that generated code has refused, unless the driver must go first."""
+    if path.due > path.t and not (path.full or (path.pending and path.t_next > path.horizon)):
+        spare = max(path.work - 1, 0)
+        path.work -= spare
+        general(path, path.aggregator)
+        path.work += spare
+
+
+def jump_by_generated_code(path: Path, state: Direct) -> None:
+    collect_changes(path)
+    state.generated(path, state.memo)
+    jump_once(path, state.general)

@@ -45,6 +45,7 @@ class Path(Struct):
     t_next: float
     carry: float
     horizon: float  # The jump loop may fire up to this time.
+    calm: float  # Until this time, the driver has nothing to do but write output and run the event queue.
     work: int  # The kernel returns PAUSED once this is spent.
     n_jumps: int
     max_jumps: int

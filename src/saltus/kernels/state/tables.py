@@ -23,6 +23,9 @@ READ = 4  # Some channel's rate reads it.
 SINCE = 8
 FINAL_SUM = 16  # One rate reads this sum and no cell follows it, so it is queued only to be added up afresh.
 CLOSED = 32  # It is the SINCE of a closed form, whose number it `serves`.
+AFRESH = 64  # It is a short sum of a SMALL model, and is added up afresh at each change.
+
+SMALL = 48  # A model with at most this many channels may have a generated jump loop.
 
 # Flags of an action. A channel with none only adds its changes, and never leaves the jump loop.
 THINNED = 1  # Its rate is a bound, so a draw of it is only a candidate.

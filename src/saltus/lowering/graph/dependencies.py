@@ -21,6 +21,7 @@ class Wiring:
 
     def __init__(self, layout: Layout, coefficients: Indices, propensities: Indices) -> None:
         self.size = size = layout.size
+        self.is_small = len(coefficients) <= tables.SMALL
         self.family = np.full(size, Family.GIVEN, np.int32)
         self.timing = np.zeros(size, np.int8)
         self.timing[tables.TIME] = Timing.LIVE
@@ -100,7 +101,9 @@ class Wiring:
         final = (np.bincount(read, minlength=self.size) == 1) & (
             np.bincount(followed, minlength=self.size) == 0
         )
-        self.flags[sums[final[sums]]] |= tables.FINAL_SUM
+        afresh = (self.inputs.lengths()[sums] <= 2 * tables.SMALL) & self.is_small
+        self.flags[sums[afresh]] |= tables.AFRESH
+        self.flags[sums[final[sums] & ~afresh]] |= tables.FINAL_SUM
 
         level, deeper = self.eager.astype(np.int32), True
         while deeper:

@@ -1,6 +1,6 @@
 """The shape of a formula. Cells of one shape are a family: they share code and differ in their inputs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -102,29 +102,3 @@ def evaluate(shape: Template, x: Reals, inputs: Any) -> Any:
         else:
             values.append(np.asarray(PRIMITIVES[op].numpy(*(values[arg] for arg in args)), float))
     return values[-1]
-
-
-def statements(
-    shape: Template, read: Callable[[int], str], prefix: str = "v", arithmetic: str = ""
-) -> Iterator[str]:
-    """Source that leaves step i in `{prefix}{i}`. `read(i)` is the source of input i's value.
-
-    The `arithmetic` is that of floats, or of the module "intervals" or "balls".
-    """
-    for index, (op, args) in enumerate(shape):
-        if op in READS:
-            code = read(args[0]) if op == "input" else f"inputs[at + {args[0]}]"
-        else:
-            code = operation(
-                op, [repr(arg) if op == "number" else f"{prefix}{arg}" for arg in args], arithmetic
-            )
-        yield f"{prefix}{index} = {code}"
-
-
-def operation(op: str, names: list[str], arithmetic: str) -> str:
-    """The source of one step, given that of its arguments."""
-    if op == "number":
-        return names[0]
-    if op.startswith("interp"):
-        return f"{arithmetic or 'm'}.{op}({'low' if arithmetic == 'intervals' else 'x'}, {', '.join(names)})"
-    return f"{arithmetic}.{op}({', '.join(names)})" if arithmetic else PRIMITIVES[op].code.format(*names)

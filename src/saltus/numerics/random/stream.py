@@ -16,9 +16,9 @@ ONE = uint64(1)
 SPARE_BITS = uint64(11)  # the bits of a draw that are left once 53 have made a float
 RESOLUTION = 2.0**-53
 
-_GOLDEN = uint64(0x9E3779B97F4A7C15)
+GOLDEN = uint64(0x9E3779B97F4A7C15)
 _TAIL = 9.256164544265543
-_EDGES, _HEIGHTS = layers(lambda x: math.exp(-x), lambda y: -math.log(y), _TAIL, math.exp(-_TAIL))
+EDGES, _HEIGHTS = layers(lambda x: math.exp(-x), lambda y: -math.log(y), _TAIL, math.exp(-_TAIL))
 
 
 class Stream(Struct):
@@ -44,7 +44,7 @@ def seed_stream(stream: Stream, seed: int, path: int) -> None:
     `key` is not zero, so the words are never both zero.
     """
     key = uint64(seed) + ONE
-    stream.first = _mix(_mix(key * _GOLDEN) + uint64(path) * _GOLDEN)
+    stream.first = _mix(_mix(key * GOLDEN) + uint64(path) * GOLDEN)
     stream.second = _mix(stream.first + key)
 
 
@@ -65,12 +65,23 @@ def uniform(stream: Stream) -> float:
 
 
 @inline
+def layer_of(word: np.uint64) -> np.uint64:
+    return word & LAYER_MASK
+
+
+@inline
+def within_layer(word: np.uint64, edge: float) -> float:
+    """A point that is uniform across a layer of the ziggurat, and never zero."""
+    return (word >> SPARE_BITS | ONE) * RESOLUTION * edge
+
+
+@inline
 def exponential(stream: Stream) -> float:
     """An exponential of mean 1, never zero."""
     word = bits(stream)
-    layer = word & LAYER_MASK
-    value = float(word >> SPARE_BITS | ONE) * RESOLUTION * _EDGES[layer]
-    if value < _EDGES[layer + ONE]:
+    layer = layer_of(word)
+    value = within_layer(word, EDGES[layer])
+    if value < EDGES[layer + ONE]:
         return value
     return _exponential_overhang(stream, layer, value)
 

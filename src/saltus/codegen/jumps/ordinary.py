@@ -1,0 +1,121 @@
+"""Which of a model's jumps can be ordinary, and the slots that they change."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from saltus.kernels.state import tables
+from saltus.kernels.state.codes import Family, WindowKind
+from saltus.lowering.derived import per_program
+from saltus.lowering.program import Program
+
+MAX_CHANGE = 1000  # A count that starts below 2⁵² is then 10¹² jumps away from its limit.
+MAX_OPERATIONS = 1000  # With more in one step, compiling takes longer than most runs would gain.
+PLAIN = tables.THINNED | tables.COMPOUND
+
+
+class Ordinary:
+    """Attributes:
+    channels, arrivals: the actions that the generated code performs.
+    obstacles: why it does not perform each of the other channels.
+    compound: those of them that have a delay, or an effect that assigns the slots `assigned`.
+    written: the slots that all of them change or assign.
+    derived: the eager cells that follow them, in the order in which they are computed.
+    watched: the derived cells that a window, an event or a record follows. A step that changes one of them
+        is not ordinary.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program, cells, windows = program, program.cells, program.windows
+        self._idle = set(windows.cell[(windows.kind == WindowKind.INTEGRAL) & (windows.singular > 0)])
+        found = {channel: self._obstacle(channel) for channel in range(program.channels.size)}
+        self.obstacles = {channel: reason for channel, reason in found.items() if reason}
+        self.channels = [channel for channel, reason in found.items() if not reason]
+        self.delayed = self.flagged(tables.DEFERS)
+        self.arrivals = [int(a) for a in program.actions.later[self.delayed] if self._is_ordinary_arrival(a)]
+        self.actions = self.channels + self.arrivals
+        targets = program.actions.targets
+        self.compound = [a for a in self.actions if len(targets.row(a)) or a in self.delayed]
+        self.assigned = sorted({int(slot) for action in self.compound for slot in targets.row(action)})
+        self.written = sorted({slot for action in self.actions for slot in self._writes(action)})
+        derived: set[int] = set()
+        front = set(self.written)
+        while front := {c for slot in front for c in self._followers(slot) if self._is_derived(c)} - derived:
+            derived |= front
+        self.derived = sorted(derived, key=lambda cell: (cells.level[cell], cell))
+        self.watched = [cell for cell in self.derived if self._is_watched(cell)]
+
+    def flagged(self, flag: int) -> list[int]:
+        return [channel for channel in self.channels if self.program.actions.flags[channel] & flag]
+
+    def lazy(self) -> list[int]:
+        """The coefficients that are computed for each draw."""
+        coefficients = np.unique(self.program.channels.coefficient)
+        return coefficients[self.program.cells.flags[coefficients] & tables.LAZY > 0].tolist()
+
+    def operations(self, cells: Iterable[int]) -> list[str]:
+        shapes = (self.program.families[f] for f in self.program.cells.family[list(cells)] if f >= 0)
+        return [step.op for shape in shapes if isinstance(shape, tuple) for step in shape]
+
+    def _writes(self, action: int) -> list[int]:
+        actions = self.program.actions
+        return [*actions.changes.row(action).tolist(), *actions.targets.row(action).tolist()]
+
+    def _followers(self, slot: int) -> list[int]:
+        return [cell for cell in self.program.cells.followers.row(slot).tolist() if cell not in self._idle]
+
+    def _is_derived(self, cell: int) -> bool:
+        """Whether generated code can compute it, to the same bits."""
+        family = self.program.cells.family[cell]
+        if family == Family.SUM:
+            return bool(self.program.cells.flags[cell] & tables.AFRESH)
+        return family >= 0 and isinstance(self.program.families[family], tuple)
+
+    def _is_watched(self, slot: int) -> bool:
+        return not all(map(self._is_derived, self._followers(slot)))
+
+    def _obstacle(self, action: int) -> str:
+        actions, writes = self.program.actions, self._writes(action)
+        flags, amounts = actions.flags[action], actions.amounts[slice(*actions.changes.start[action:][:2])]
+        if flags & tables.RECORDED:
+            return "is recorded"
+        if flags & ~(PLAIN | tables.DEFERS) or (
+            flags & tables.DEFERS and actions.flags[actions.later[action]] & tables.CARRIES
+        ):
+            return "keeps values until it arrives"
+        if any(map(self._is_watched, writes)):
+            return "changes what an equation, a lag or a quantity that varies with time reads"
+        if not all(map(self._is_computable, actions.plan.row(action))):
+            return "reads an equation, a lag or an external function"
+        if len(set(writes)) < len(writes) or np.abs(amounts).max(initial=0) > MAX_CHANGE:
+            return f"changes a count twice, or by more than {MAX_CHANGE}"
+        return ""
+
+    def _is_computable(self, cell: int) -> bool:
+        family = self.program.cells.family[cell]
+        is_leaf = family >= 0 and not getattr(self.program.families[family], "function", None)
+        return is_leaf or family == Family.SUM
+
+    def _is_ordinary_arrival(self, action: int) -> bool:
+        """It must draw nothing, and must change what a rate reads, so that the next jump is drawn again."""
+        program = self.program
+        is_read = (program.cells.flags[program.actions.changes.row(action)] & tables.READ).any()
+        return bool(is_read) and not (len(program.actions.plan.row(action)) or self._obstacle(action))
+
+
+ordinary = per_program(Ordinary)
+
+
+@per_program
+def obstacle(program: Program) -> str:
+    """Why a model has no generated loop, or "" if it has one."""
+    if not 0 < program.channels.size <= tables.SMALL:
+        return f"the model does not have 1 to {tables.SMALL} channels"
+    found = ordinary(program)
+    if not found.channels:
+        channel, reason = next(iter(found.obstacles.items()))
+        return f"{program.describe(channel)} {reason}"
+    cells = [*found.lazy(), *found.derived, *program.actions.plan.pairs(np.array(found.actions))[1]]
+    if len(program.cells.inputs.pairs(np.array(cells, int))[1]) + len(found.written) > MAX_OPERATIONS:
+        return f"a jump reads and writes more than {MAX_OPERATIONS} numbers"
+    return ""

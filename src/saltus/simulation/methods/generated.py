@@ -1,0 +1,56 @@
+"""Giving paths of the direct method the code that is generated for their model. That changes no path."""
+
+import numpy as np
+
+from saltus.codegen.jumps.loops import lane_functions, new_memo, single_loop
+from saltus.codegen.jumps.ordinary import obstacle
+from saltus.jit.native import bind, is_compiling
+from saltus.jit.structs import Reals
+from saltus.kernels.lanes import LANES, MOST_CREDIT, Lanes, vacate
+from saltus.kernels.ssa.direct import DIRECT, jump_by_generated_code
+from saltus.kernels.state.path import Path
+from saltus.lowering.program import Program
+
+LONG_RUN = 100_000  # From this many jumps on, generating code pays even for one path.
+
+
+def can_generate(program: Program) -> bool:
+    return is_compiling() and not (program.request.precise or obstacle(program))
+
+
+def link_loop(path: Path, program: Program, memo: Reals | None = None) -> None:
+    """Paths that share a memo must run on one thread."""
+    state = path.aggregator
+    state.generated, state.general = single_loop(program), bind(DIRECT.jump)
+    state.memo = new_memo(program) if memo is None else memo
+    path.jump = bind(jump_by_generated_code)
+
+
+def is_linked(path: Path) -> bool:
+    return getattr(path.jump, "function", None) is jump_by_generated_code
+
+
+def new_lanes(program: Program, paths: list[Path]) -> Lanes:
+    """A lane for each path of a Batch. A path enters its lane only after the driver has seen it."""
+    functions, memo = lane_functions(program), new_memo(program)
+    for path in paths:
+        link_loop(path, program, memo)
+    lanes = Lanes(
+        **functions._asdict(),
+        general=bind(DIRECT.jump),
+        moving=np.zeros(LANES * functions.n_moving),
+        others=np.zeros(LANES * functions.n_moving),
+        fixed=np.zeros(LANES * functions.n_fixed),
+        tables=paths[0].initial,
+        memo=memo,
+        paths=paths,
+        places=np.arange(LANES),
+        away=np.zeros(LANES),
+        live=len(paths),
+        refused=np.arange(LANES),
+        unserved=len(paths),
+        credit=MOST_CREDIT,
+    )
+    for lane in range(LANES):
+        vacate(lanes, lane)
+    return lanes
