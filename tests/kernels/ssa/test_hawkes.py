@@ -91,22 +91,25 @@ def test_inhibition_is_thinned_and_cannot_begin_on_a_branching_path():
         sl.Integrator(model, seed=6)["alpha"] = -0.01
 
 
-def ring(nodes):
+def ring(nodes, slope=1.0):
     """Equal kicks and baselines, but for one node that also excites itself."""
     extra = np.arange(nodes) == 0
     weights = 0.4 * (np.roll(np.eye(nodes), 1, 0) + np.roll(np.eye(nodes), -1, 0)) + 0.3 * np.diag(extra)
     h, N = sl.variables(h=np.zeros(nodes), dims="node"), sl.species(N=np.zeros(nodes), dims="source")
     kicks = sl.constant(sparse.csr_array(weights), ("node", "source"))
-    fire = sl.Jump({h: h + kicks, N: N + 1}, rate=(1 + h).rename(node="source"))
+    slopes = sl.constant(slope * np.ones(nodes), dims="node")
+    fire = sl.Jump({h: h + kicks, N: N + 1}, rate=(1 + slopes * h).rename(node="source"))
     return sl.Model(sl.ODE(h, -DECAY * h), fire=fire), weights
 
 
-def test_equal_kicks_give_the_stationary_means():
-    model, weights = ring(5)
+@pytest.mark.parametrize("slope", [1.0, 0.5, np.array([1.0, 0.2, 1.0, 0.6, 1.0])])
+def test_equal_kicks_give_the_stationary_means(slope):
+    model, weights = ring(5, slope)
     ds = sl.solve(model, (0, 40), t_eval=[20, 40], paths=2000, seed=7)
-    rates = linalg.solve(np.eye(5) - weights / DECAY, np.ones(5))
+    rates = linalg.solve(np.eye(5) - np.reshape(slope, (-1, 1)) * weights / DECAY, np.ones(5))
+    assert ds.method == "branching"
     for node, rate in enumerate(rates):
-        assert_mean(ds.h[:, -1, node], rate - 1)
+        assert_mean(ds.h[:, -1, node], (weights @ rates)[node] / DECAY)
         assert_mean(ds.N[:, 1, node] - ds.N[:, 0, node], 20 * rate)
 
 

@@ -30,7 +30,7 @@ from saltus.numerics.random.stream import exponential, uniform
 MAX_EXPONENT = 50.0  # Stored values exceed h by a factor of at most e to this power.
 NO_PARENT = -1
 UNEVEN = -1.0
-BACKLOG = 64
+BACKLOG = 16
 
 
 class Excitation(Table):
@@ -55,7 +55,7 @@ class Branching(Struct):
     """Rows are those of `children`, and then the baselines. A child weighs b × its mean offspring."""
 
     table: Excitation
-    cumulative: Reals  # These are the running sums of the weights in each row.
+    cumulative: Reals  # These are the running sums of the weights in each row that is UNEVEN.
     totals: Reals  # These are the sums of the rows.
     even: Reals  # For each row, this is the weight that all its items have, or UNEVEN.
     sizes: Reals  # For each channel, this is the size that all its increments have, or UNEVEN.
@@ -200,16 +200,23 @@ def start(path: Path, state: Branching) -> None:
     """Given h, the pool is Poisson: so the last row of `children` makes it, like one more parent."""
     x, table, channels = path.x, state.table, path.channels.size
     _rebase(path, table, path.t)
+    slope = x[table.slopes[0]]
+    for channel in range(channels):
+        increments, shift = table.increments.start, table.sizes[channel]
+        state.sizes[channel] = _common(x, increments[channel] + shift, increments[channel + 1] + shift)
+        slope = slope if x[table.slopes[channel]] == slope else UNEVEN
     for parent in range(channels + 1):
         first, last = table.children.start[parent], table.children.start[parent + 1]
-        for at in range(first, last):
-            state.cumulative[at] = x[table.causes[at]] * x[table.slopes[table.children.items[at]]]
-        _add_up(state, parent, first, last)
+        if parent < channels and state.sizes[parent] != UNEVEN and slope != UNEVEN:
+            state.even[parent] = state.sizes[parent] * slope
+            state.totals[parent] = state.even[parent] * (last - first)
+        else:
+            for at in range(first, last):
+                state.cumulative[at] = x[table.causes[at]] * x[table.slopes[table.children.items[at]]]
+            _add_up(state, parent, first, last)
     first, flags, state.stride = table.children.start[channels + 1], path.actions.flags, 0
     for channel in range(channels):
         state.cumulative[first + channel] = x[path.channels.coefficient[channel]]
-        increments, shift = table.increments.start, table.sizes[channel]
-        state.sizes[channel] = _common(x, increments[channel] + shift, increments[channel + 1] + shift)
         state.stride |= state.even[channel] != state.even[0] or state.sizes[channel] != state.sizes[0]
         state.stride |= flags[channel] != flags[0]
     _add_up(state, channels + 1, first, first + channels)
