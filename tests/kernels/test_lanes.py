@@ -46,6 +46,7 @@ FEATURES = {
     "external": [sl.Jump(0 >> C, rate=sl.external(lambda c: 3 / (1 + c), C))],
     "fixed delay": [sl.Jump(B >> A, k=0.5, delay=2)],
     "drawn delay": [sl.Jump(A >> B + C, k=0.2, delay=random.gamma(3, 0.2))],
+    "delay of the time": [sl.Jump(A >> B, k=0.2, delay=t)],
     "no delay": [sl.Jump(A >> B, k=0.2, delay=sl.where(B > 45, 0, 0.1))],
     "arrivals together": [sl.Jump(B >> A, k=0.3, delay=np.ceil(t) - t)],
     "unread arrival": [sl.Jump(A >> C, k=0.2, delay=1)],
@@ -112,7 +113,8 @@ def test_any_number_of_channels_is_searched_alike(channels):
         {"max_jumps": 700},
         {"t_eval": np.linspace(0, 10, 5001)},
         {"t_eval": [0, 2, 7]},
-        {"save": {"ratio": A / B, "time passed": t}},
+        {"save": {"ratio": A / (B - 45), "wave": np.sin(t) * A, "undecided": np.sqrt(58 - B) > 1}},
+        {"save": {"A": A, "time passed": t, "k": k}},
         {"sweep": {"k": [0.0, -1.0, 2.0]}, "paths": 5},
     ],
 )

@@ -9,18 +9,20 @@ from saltus.kernels.events import priorities, queue
 from saltus.kernels.ode import radau, rounding, step_guard, switching
 from saltus.kernels.sde import bridge, hazard, step, values
 from saltus.kernels.ssa import hawkes, thinner
+from saltus.kernels.ssa.direct import jump_by_generated_code
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.variable_rate import direct, first_reaction
 from saltus.lowering.program import Program
 from saltus.numerics.containers.quantile_sketch import merge_tallies
 from saltus.numerics.random.distributions import DISTRIBUTIONS
+from saltus.numerics.random.stream import exponential
 from saltus.simulation.methods import METHODS
 
 _BY_PART: tuple[tuple[Kernel, ...], ...] = (
-    (batch.run_paths, lanes.run_lanes, merge_tallies),
+    (batch.run_paths, lanes.run_lanes, jump_by_generated_code, exponential, merge_tallies),
     (driver.begin, driver.advance, reseed.reseed, layout.save, layout.load),
     (hawkes.write, thinner.evaluate, thinner.draw),
-    (queue.serve, priorities.choose_by_priority),
+    (queue.serve, queue.postpone, queue.drop_first, priorities.choose_by_priority),
     (windows.renew, windows.accept, windows.open_envelope, windows.open_own_bound),
     (crossings.open_condition, margins.tighten),
     (switching.step, radau.attempt, rounding.measure, step_guard.guard_step),

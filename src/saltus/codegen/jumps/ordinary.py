@@ -1,6 +1,6 @@
 """Which of a model's jumps can be ordinary, and the slots that they change."""
 
-from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from saltus.lowering.program import Program
 
 MAX_CHANGE = 1000  # A count that starts below 2⁵² is then 10¹² jumps away from its limit.
 MAX_OPERATIONS = 1000  # With more in one step, compiling takes longer than most runs would gain.
+MAX_OUTPUT = 100  # numbers that a row of output reads and writes
 PLAIN = tables.THINNED | tables.COMPOUND
 
 
@@ -18,7 +19,7 @@ class Ordinary:
     """Attributes:
     channels, arrivals: the actions that the generated code performs.
     obstacles: why it does not perform each of the other channels.
-    compound: those of them that have a delay, or an effect that assigns the slots `assigned`.
+    compound: those of them that compute something first, or assign some of the slots `assigned`.
     written: the slots that all of them change or assign.
     derived: the eager cells that follow them, in the order in which they are computed.
     watched: the derived cells that a window, an event or a record follows. A step that changes one of them
@@ -35,7 +36,7 @@ class Ordinary:
         self.arrivals = [int(a) for a in program.actions.later[self.delayed] if self._is_ordinary_arrival(a)]
         self.actions = self.channels + self.arrivals
         targets = program.actions.targets
-        self.compound = [a for a in self.actions if len(targets.row(a)) or a in self.delayed]
+        self.compound = [a for a in self.actions if len(targets.row(a)) or len(program.actions.plan.row(a))]
         self.assigned = sorted({int(slot) for action in self.compound for slot in targets.row(action)})
         self.written = sorted({slot for action in self.actions for slot in self._writes(action)})
         derived: set[int] = set()
@@ -53,9 +54,18 @@ class Ordinary:
         coefficients = np.unique(self.program.channels.coefficient)
         return coefficients[self.program.cells.flags[coefficients] & tables.LAZY > 0].tolist()
 
-    def operations(self, cells: Iterable[int]) -> list[str]:
-        shapes = (self.program.families[f] for f in self.program.cells.family[list(cells)] if f >= 0)
-        return [step.op for shape in shapes if isinstance(shape, tuple) for step in shape]
+    @cached_property
+    def operations(self) -> set[str]:
+        """Those that every step makes."""
+        families = self.program.cells.family[[*self.lazy(), *self.derived]]
+        return {step.op for family in families[families >= 0] for step in self.program.families[family]}
+
+    @cached_property
+    def writes_output(self) -> bool:
+        """Whether generated code can write a row, and it is short enough for that to pay."""
+        cells = self.program.output_plan.items
+        size = len(self.program.output_slots) + len(self.program.cells.inputs.pairs(cells)[1])
+        return size <= MAX_OUTPUT and all(map(self._is_computable, cells))
 
     def _writes(self, action: int) -> list[int]:
         actions = self.program.actions

@@ -5,7 +5,7 @@ A number's key is a slot, a name, or a name with a window. The state always has 
 """
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -20,7 +20,6 @@ from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.numerics.arithmetic import maths as m
 
 Key = int | str | tuple[str, int]
-State = Mapping[Key, Any]
 
 KINDS: dict[Key, type] = {"channel": int, "arrival": int, "jumps": int, "most": int}
 KINDS |= {"first": np.uint64, "second": np.uint64}  # All other numbers are floats.
@@ -88,18 +87,18 @@ def _may_step(model: Ordinary, path: Path) -> Any:
     return reduce(operator.and_, checks)
 
 
-def write(model: Ordinary, path: Path, state: State) -> None:
+def write(model: Ordinary, path: Path, state: Callable[[Key], Any]) -> None:
     """Put a state in its path."""
     for key in moving(model):
         match key:
             case int():
-                path.x[key] = state[key]
+                path.x[key] = state(key)
             case (name, window):
-                getattr(path.bounds, name)[window] = state[key]
-    for _ in when((state["jumps"] > path.n_jumps) | (state["now"] > path.t)):
-        path.t = path.t_moved = state["now"]
-    pending = state["channel"] != nothing(model)
-    path.pending, path.channel = converted(pending, int), select(pending, state["channel"], NO_CHANNEL)
-    path.t_next, path.carry, path.n_jumps = state["next"], state["carry"], state["jumps"]
-    path.stream.first, path.stream.second = state["first"], state["second"]
+                getattr(path.bounds, name)[window] = state(key)
+    for _ in when((state("jumps") > path.n_jumps) | (state("now") > path.t)):
+        path.t = path.t_moved = state("now")
+    pending = state("channel") != nothing(model)
+    path.pending, path.channel = converted(pending, int), select(pending, state("channel"), NO_CHANNEL)
+    path.t_next, path.carry, path.n_jumps = state("next"), state("carry"), state("jumps")
+    path.stream.first, path.stream.second = state("first"), state("second")
     path.horizon = m.minimum(read(model, path, "horizon"), path.due)

@@ -1,7 +1,7 @@
 """One step of the direct method: perform the pending action, and draw the next jump.
 
-After its first half (`lane.py`) it has no branch, so it works on single numbers or on vectors of them. It
-gives a new state, and says whether that is what the kernels would have reached. `ssa/loop.py` and
+After its first half (`first_half.py`) it has no branch, so it works on single numbers or on vectors of them.
+It gives a new state, and says whether that is what the kernels would have reached. `ssa/loop.py` and
 `ssa/direct.py` are the kernels' version.
 """
 
@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.jumps.lane import WORDS, Lane, Reader, Values, cell_value, is_among, overlaid
+from saltus.codegen.jumps.finishing import finishers
+from saltus.codegen.jumps.first_half import WORDS, FirstHalf, Reader, Values, cell_value, is_among, overlaid
 from saltus.codegen.jumps.memo import Remembering
 from saltus.codegen.jumps.ordinary import Ordinary
 from saltus.codegen.jumps.state import moving, nothing, windows
@@ -25,24 +26,19 @@ from saltus.kernels.state import tables
 MAX_COUNTED = 8  # This many cumulative rates are compared one by one. More are bisected first.
 
 
-def remembered(model: Ordinary) -> list[str]:
-    """The operations that every step makes."""
-    return model.operations([*model.lazy(), *model.derived])
-
-
 class Step:
     """Attributes:
     new: the state after the step, but for the parts that are `apart`.
     apart: for each lane, its random stream and its "delay".
     is_ordinary: whether the step is so, if it `is_in_time` or `write_rows` makes it so.
-    uses_queue: whether `follow_queue` has yet to finish it.
+    queueing: functions that update the event queue, each with whether it must finish the step.
     """
 
     def __init__(
         self, model: Ordinary, old: Reader, each: Sequence[Reader], tables_in: Reals, memo: Reals
     ) -> None:
         """`old` reads all lanes as vectors, and `each` reads one of them."""
-        halves = [Lane(model, lane, tables_in).values for lane in each]
+        halves = [FirstHalf(model, lane, tables_in).values for lane in each]
         self.apart = [{key: half[key] for key in half if key in (*WORDS, "delay")} for half in halves]
         each = list(map(overlaid, halves, each))
         old = overlaid({key: vector([half[key] for half in halves]) for key in halves[0]}, old)
@@ -55,16 +51,17 @@ class Step:
         self.checks = [old("jumps") < old("most")]
         self.checks += [action != channel for channel in model.obstacles]
         self.checks += [old("valid")] if model.compound else []
+        self.checks += [now + old("delay") > now] if model.delayed else []
         self._thin(action)
         self._add_changes([lane(performed) for lane in each])
-        arithmetic = Remembering(memo, remembered(model))
+        arithmetic = Remembering(memo, model.operations)
         for cell in (*model.derived, *model.lazy()):
             self.values[cell] = cell_value(self.program, cell, self._read, tables_in, arithmetic)
         self.checks += [self.values[cell] == old(cell) for cell in model.watched]
         self._draw()
         self.is_ordinary = reduce(operator.and_, self.checks)
         self.is_in_time = now < old("horizon")
-        self.uses_queue = is_among(action, [*model.delayed, *model.arrivals])
+        self.queueing = {finish: is_among(action, actions) for finish, actions in finishers(model).items()}
         self.new = {key: self._read(key) for key in moving(model) if key not in WORDS}
 
     def _thin(self, action: Any) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from saltus.codegen.jumps.loops import single_loop
+from saltus.codegen.jumps.single import single_loop
 from saltus.errors import SimulationError
+from saltus.jit.block import copied
 from saltus.jit.native import bind
 from saltus.jit.structs import Longs, Reals
 from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
@@ -186,7 +187,13 @@ class Worker:
         may_idle = plan.t1 == np.inf and plan.program.windows.size  # which only a Path can show
         if self.load < MIN_LANES or self.ensemble.callbacks or may_idle or len(plan.initial) > MAX_SLOTS:
             return link_loop(self.paths[0], plan.program)
-        self.batch.paths = self.paths = self.paths + [self._path() for _ in range(1, min(self.load, LANES))]
+        blank = self._path() if self.batch.next else self.paths[0]
+        for path in (self.paths[0], blank):
+            link_loop(path, plan.program)
+        shared = [blank.output.values, blank.output.times, blank.aggregator.memo]
+        shared += [] if self.ensemble.points else [blank.initial]
+        twins = [copied(blank, lambda: [(a, a) for a in shared]) for _ in range(1, min(self.load, LANES))]
+        self.batch.paths = self.paths = self.paths + twins
         self.lanes = new_lanes(plan.program, self.paths)
         self.call = bind(run_lanes), self.batch, self.lanes
 

@@ -188,9 +188,11 @@ def choose(x: float, n: float) -> float:
 def relax_weights(b: float, dt: float) -> tuple[float, float]:
     """The weights of x0 and of a in `relax`, each to a few ulps, from one exponential."""
     exponent = -b * dt
+    if exponent == 0.0:
+        return 1.0, dt
     if absolute(exponent) < HALF_LIFE:
         change = expm1(exponent)
-        return 1.0 + change, dt * where(exponent == 0.0, 1.0, change / exponent)
+        return 1.0 + change, dt * (change / exponent)
     decay = exp(exponent)
     return decay, (1.0 - decay) / b
 

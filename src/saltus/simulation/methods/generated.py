@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from saltus.codegen.jumps.loops import lane_functions, new_memo, single_loop
-from saltus.codegen.jumps.ordinary import obstacle
+from saltus.codegen.jumps.lanes import lane_functions
+from saltus.codegen.jumps.memo import empty_memo
+from saltus.codegen.jumps.ordinary import obstacle, ordinary
+from saltus.codegen.jumps.single import single_loop
 from saltus.jit.native import bind, is_compiling
-from saltus.jit.structs import Reals
 from saltus.kernels.lanes import LANES, MOST_CREDIT, Lanes, vacate
 from saltus.kernels.ssa.direct import DIRECT, jump_by_generated_code
 from saltus.kernels.state.path import Path
@@ -18,11 +19,10 @@ def can_generate(program: Program) -> bool:
     return is_compiling() and not (program.request.precise or obstacle(program))
 
 
-def link_loop(path: Path, program: Program, memo: Reals | None = None) -> None:
-    """Paths that share a memo must run on one thread."""
+def link_loop(path: Path, program: Program) -> None:
     state = path.aggregator
     state.generated, state.general = single_loop(program), bind(DIRECT.jump)
-    state.memo = new_memo(program) if memo is None else memo
+    state.memo = empty_memo(ordinary(program).operations)
     path.jump = bind(jump_by_generated_code)
 
 
@@ -32,9 +32,7 @@ def is_linked(path: Path) -> bool:
 
 def new_lanes(program: Program, paths: list[Path]) -> Lanes:
     """A lane for each path of a Batch. A path enters its lane only after the driver has seen it."""
-    functions, memo = lane_functions(program), new_memo(program)
-    for path in paths:
-        link_loop(path, program, memo)
+    functions = lane_functions(program)
     lanes = Lanes(
         **functions._asdict(),
         general=bind(DIRECT.jump),
@@ -42,7 +40,7 @@ def new_lanes(program: Program, paths: list[Path]) -> Lanes:
         others=np.zeros(LANES * functions.n_moving),
         fixed=np.zeros(LANES * functions.n_fixed),
         tables=paths[0].initial,
-        memo=memo,
+        memo=paths[-1].aggregator.memo,
         paths=paths,
         places=np.arange(LANES),
         away=np.zeros(LANES),

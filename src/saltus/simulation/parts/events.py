@@ -19,6 +19,8 @@ from saltus.simulation.memory import doubled, require_room
 from saltus.simulation.parts.contract import Buffer, Part, Setup
 
 FIRST_ROWS = 1024  # of a buffer that grows
+FIRST_ARRIVALS = 200  # for which a model with delayed jumps has room at first
+SMALL_QUEUE = 4096  # entries, below which growing costs more than room does
 ENTRY_BYTES = 72  # of the queue, beside the payload
 TABLE_COPIES, TABLE_COLUMNS = 3, 12  # words held for a row of the log, as the table of firings is made
 
@@ -29,18 +31,21 @@ def attach(path: Path, setup: Setup) -> None:
     cells, actions, slots = path.cells, path.actions, path.cells.size
     path.changed, path.noted = np.zeros(slots, np.int32), np.zeros(slots, np.uint8)
     carried = actions.carried.lengths().max()
+    reserve = int(np.count_nonzero(cells.family == Family.TRIGGER)) + 2 * actions.timers + 2
+    is_delayed = bool((actions.flags[: path.channels.size] & tables.DEFERS).any())
+    queue = PriorityQueue.of((), (), (), 2 * reserve + FIRST_ARRIVALS * is_delayed)
     path.events = EventState(
-        queue=PriorityQueue.of((), (), (), 1),
+        queue=queue,
         scratch=np.zeros(max(actions.targets.lengths().max(), carried)),
         width=carried,
-        reserve=np.count_nonzero(cells.family == Family.TRIGGER) + 2 * actions.timers + 2,
+        reserve=reserve,
         ticks=np.zeros(actions.timers),
         epochs=np.zeros(actions.size - path.channels.size),
         spread=_new_spread(cells),
         log=new_log(actions),
-        **dict.fromkeys(("action", "timer", "epoch", "payload"), ()),
+        payload=np.zeros(queue.size * carried),
+        **{name: np.zeros(queue.size) for name in ("action", "timer", "epoch")},
     )
-    grow_queue(path.events)
 
 
 def link(path: Path, program: Program) -> None:
@@ -63,7 +68,8 @@ def _new_spread(cells: tables.Cells) -> Spread:
 
 def new_log(actions: tables.Actions) -> Log:
     width = LOG_HEAD + 2 * actions.observed.lengths().max()
-    return Log(values=np.empty(FIRST_ROWS * width), width=width, rows=FIRST_ROWS)
+    rows = FIRST_ROWS if (actions.flags & tables.RECORDED).any() else 1
+    return Log(values=np.empty(rows * width), width=width, rows=rows)
 
 
 def _grow_waiting(path: Path) -> int:
@@ -89,7 +95,7 @@ def _grow_log(path: Path) -> int:
 def grow_queue(events: EventState) -> None:
     """The queue is replaced last, so that an allocation which fails leaves the events in working order."""
     old = events.queue
-    queue = PriorityQueue.of(old.time, old.tie, old.rank, 2 * max(old.size, events.reserve))
+    queue = PriorityQueue.of(old.time, old.tie, old.rank, old.size * (4 if old.size < SMALL_QUEUE else 2))
     for name in ("action", "timer", "epoch"):
         setattr(events, name, np.resize(getattr(events, name), queue.size))
     events.payload = np.resize(events.payload, queue.size * events.width)

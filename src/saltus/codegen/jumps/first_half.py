@@ -43,7 +43,7 @@ def is_among(action: Any, actions: Iterable[int]) -> Any:
     return reduce(operator.or_, (action == each for each in actions), False)
 
 
-class Lane:
+class FirstHalf:
     """Attributes:
     values: what this half sets. Besides parts of the state, it has the "wait" and the "choice" that draw the
         next jump. Where the model needs them, it has the "height" that thins a candidate, the "action" with
@@ -59,6 +59,8 @@ class Lane:
             self._take_arrival()
         if thinned := model.flagged(tables.THINNED):
             self.values["height"] = self._uniform_if(is_among(self.action, thinned))
+        if model.delayed:
+            self._take_delay()
         if model.compound:
             self._perform()
         self.values |= {"wait": self._exponential(), "choice": uniform(self.stream)}
@@ -72,6 +74,14 @@ class Lane:
         self.action = select(arrives, old("arrival"), self.action)
         self.now = select(arrives, old("due"), select(self.now < old("due"), self.now, np.nan))
         self.values |= {"action": self.action, "now": self.now, "carry": select(arrives, 0.0, old("carry"))}
+
+    def _take_delay(self) -> None:
+        """One that a plan computes is replaced later. An action that is not delayed waits for ever."""
+        delay, read = np.inf, overlaid({tables.TIME: self.now}, self.old)
+        for channel in self.model.delayed:
+            slot = int(self.model.program.actions.delay[channel])
+            delay = select(self.action == channel, read(slot), delay)
+        self.values["delay"] = delay
 
     def _uniform_if(self, is_wanted: Any) -> Any:
         before, value = vars(self.stream).copy(), uniform(self.stream)
@@ -94,12 +104,13 @@ class Lane:
     def _perform(self) -> None:
         model = self.model
         first = {slot: self.old(slot) for slot in model.assigned} | vars(self.stream) | {"valid": True}
-        results = {key: Local(value) for key, value in (first | {"delay": 0.0}).items()}
+        first |= {"delay": self.values["delay"]} if model.delayed else {}
+        results = {key: Local(value) for key, value in first.items()}
         is_live = self.old("horizon") == self.old("horizon")  # An empty lane has no stream to draw from.
         for action in cases(select(is_live, self.action, nothing(model)), model.compound):
             for key, value in self._effect(action).items():
                 results[key].value = value
-        self.values |= {key: results[key].value for key in [*first, *["delay"] * bool(model.delayed)]}
+        self.values |= {key: result.value for key, result in results.items()}
         vars(self.stream).update({word: self.values[word] for word in WORDS})
 
     def _effect(self, action: int) -> Values:
@@ -110,7 +121,6 @@ class Lane:
         checks = []
         if action in self.model.delayed:
             new["delay"] = known(int(actions.delay[action]))
-            checks.append(self.now + new["delay"] > self.now)
         targets = actions.targets.row(action).tolist()
         for slot, source in zip(targets, actions.sources[actions.targets.start[action] :], strict=False):
             flags = program.cells.flags[slot]
@@ -122,7 +132,7 @@ class Lane:
                 checks.append(value == value)
         for slot in (slot for slot in targets if program.cells.flags[slot] & tables.CLOSED):
             checks.append(_stays_finite(program, slot, overlaid(new, self.old)))
-        return new | {"valid": reduce(operator.and_, checks)}
+        return new | {"valid": reduce(operator.and_, checks, True)}
 
     def _planned(self, action: int) -> Reader:
         """The slots and the stream, once an action's plan has been followed."""

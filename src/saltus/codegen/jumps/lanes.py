@@ -1,0 +1,144 @@
+"""The generated functions of `kernels/lanes.py`, which keep each number of the state in a row of an array."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from saltus.codegen.jumps.finishing import finishers, write_rows
+from saltus.codegen.jumps.ordinary import Ordinary, ordinary
+from saltus.codegen.jumps.state import KINDS, Key, moving, read, write
+from saltus.codegen.jumps.step import Step
+from saltus.codegen.leaves import Generated
+from saltus.codegen.tracer import (
+    Local,
+    any_of,
+    compiled,
+    converted,
+    count,
+    items,
+    load,
+    reinterpreted,
+    scratch,
+    store,
+    when,
+)
+from saltus.jit.machine import Effort
+from saltus.jit.structs import Reals
+from saltus.kernels.lanes import HORIZON, LANES, Lanes
+from saltus.kernels.state.path import Path
+from saltus.lowering.derived import per_program
+from saltus.lowering.program import Program
+
+FEW_CHANNELS = 8  # With more, vectors of four lanes would not fit in the registers.
+
+Numbering = dict[Any, int]  # the row of each key, which is given when the key is first used
+
+
+class _Rows:
+    """The state of `width` lanes, from the lane `first` on."""
+
+    def __init__(self, numbering: Numbering, array: Reals, first: Any, width: int = 1) -> None:
+        self.numbering, self.array, self.first, self.width = numbering, array, first, width
+
+    def _place(self, key: Any) -> Any:
+        return self.first + LANES * self.numbering.setdefault(key, len(self.numbering))
+
+    def __getitem__(self, key: Any) -> Any:
+        return reinterpreted(load(self.array, self._place(key), self.width), KINDS.get(key, float))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        store(self.array, self._place(key), reinterpreted(converted(value, KINDS.get(key, float)), float))
+
+    def update(self, values: Mapping[Any, Any]) -> None:
+        for key, value in values.items():
+            self[key] = value
+
+
+class _List:
+    """Lanes, in the order in which they are added. A loop over them mispredicts one branch in all."""
+
+    def __init__(self, array: Any = None) -> None:
+        self.array, self.length = scratch(LANES + 1, np.int64) if array is None else array, Local(0)
+
+    def add(self, first: Any, truths: Any) -> None:
+        """Append, without a branch, those of a vector of lanes for which something holds."""
+        for lane, truth in enumerate(items(truths)):
+            self.array[self.length.value] = first + lane
+            self.length.value += converted(truth, int)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self.array[at] for at in count(0, self.length.value))
+
+
+class _Functions:
+    """Tracing `step` numbers the rows, so it goes first."""
+
+    def __init__(self, model: Ordinary) -> None:
+        self.model, self.width = model, 4 if model.program.channels.size <= FEW_CHANNELS else 2
+        self.moving: Numbering = {key: row for row, key in enumerate(moving(model))}
+        self.fixed: Numbering = {"horizon": HORIZON}
+
+    def _rows(self, key: Key, state: Reals, fixed: Reals, first: Any, width: int = 1) -> _Rows:
+        own = (self.moving, state) if key in moving(self.model) else (self.fixed, fixed)
+        return _Rows(*own, first, width)
+
+    def step(self, lanes: Lanes, before: Reals, after: Reals) -> int:
+        def old(first: Any, width: int = 1) -> Callable[[Key], Any]:
+            return lambda key: self._rows(key, before, lanes.fixed, first, width)[key]
+
+        model, width, new = self.model, self.width, partial(_Rows, self.moving, after)
+        held, refused = _List(), _List(lanes.refused)
+        queueing = {finish: _List() for finish in finishers(model)}
+        for group in count(0, (lanes.live + (width - 1)) >> width.bit_length() - 1):
+            first = group * width
+            each = [old(first + lane) for lane in range(width)]
+            made = Step(model, old(first, width), each, lanes.tables, lanes.memo)
+            new(first, width).update(made.new)
+            for lane, apart in enumerate(made.apart):
+                new(first + lane).update(apart)
+            is_done = made.is_ordinary & made.is_in_time
+            for finish, is_needed in made.queueing.items():
+                queueing[finish].add(first, is_done & is_needed)
+            for _ in when(any_of(~is_done), likely=False):
+                held.add(first, ~is_done)
+                new(first, width).update({"ordinary": made.is_ordinary} | made.queueing)
+        for lane in held:  # Those that only output holds back need not leave.
+            is_done = Local(False)
+            for _ in when((new(lane)["ordinary"] != 0) & (lanes.away[lane] == 0)):
+                horizon = write_rows(model, lanes.paths[lane], old(lane), new(lane)["now"])
+                _Rows(self.fixed, lanes.fixed, lane)["horizon"] = horizon
+                is_done.value = new(lane)["now"] < horizon
+            refused.add(lane, ~is_done.value)
+            for finish, waiting in queueing.items():
+                waiting.add(lane, is_done.value & (new(lane)[finish] != 0))
+        for finish, waiting in queueing.items():
+            for lane in waiting:
+                finish(model, lanes.paths[lane], old(lane), new(lane))
+        return refused.length.value
+
+    def load(self, path: Path, state: Reals, fixed: Reals, lane: int) -> None:
+        values = {key: read(self.model, path, key) for key in (*moving(self.model), *self.fixed)}
+        for key, value in values.items():
+            self._rows(key, state, fixed, lane)[key] = value
+
+    def unload(self, path: Path, state: Reals, lane: int) -> None:
+        write(self.model, path, _Rows(self.moving, state, lane).__getitem__)
+
+
+class LaneFunctions(NamedTuple):
+    """The fields of `Lanes` that depend only on the model."""
+
+    step: Generated
+    load: Generated
+    unload: Generated
+    n_moving: int
+    n_fixed: int
+
+
+@per_program
+def lane_functions(program: Program) -> LaneFunctions:
+    made = _Functions(ordinary(program))
+    step = compiled(made.step, Effort.FULL)
+    return LaneFunctions(step, compiled(made.load), compiled(made.unload), len(made.moving), len(made.fixed))
