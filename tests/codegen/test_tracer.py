@@ -5,9 +5,11 @@ import weakref
 from collections.abc import Callable
 
 import numpy as np
+import psutil
 import pytest
 
 from saltus.codegen import tracer as tr
+from saltus.jit import cache
 from saltus.jit.machine import Effort
 from saltus.jit.native import bind, is_compiling
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct
@@ -155,3 +157,21 @@ def test_a_kernels_function_keeps_its_own_control_flow(function, build):
 
     assert [build(leaf)(x, 3.0) for x in (0.1, 7.0)] == [function(*(x, 3.0)[:arity]) for x in (0.1, 7.0)]
     assert bool(tr.traced(leaf).callees) == (function is m.choose)
+
+
+@pytest.mark.skipif(not is_compiling(), reason="there is no machine code")
+def test_compiling_leaves_no_memory_behind(tmp_path, monkeypatch):
+    def resident_after(shifts):
+        for shift in shifts:
+
+            def leaf(x: Reals, n: int) -> None:
+                for i in tr.count(0, n):
+                    x[i] = m.exp(x[i]) + shift  # noqa: B023
+
+            tr.compiled(leaf, Effort.FULL)
+        gc.collect()
+        return psutil.Process().memory_info().rss
+
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
+    settled = resident_after(range(50))
+    assert resident_after(range(50, 150)) - settled < 100 * 20_000

@@ -77,6 +77,9 @@ def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine, effort: Effor
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
     passes.run(module, builder)
+    # llvmlite's `close` never frees a pass manager, because another base class hides this method.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()
 
 
 @cache
