@@ -1,6 +1,7 @@
 """What an ordinary step does to its Path, beyond changing its state. Each lane does this alone."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from saltus.codegen.jumps.first_half import Reader, cell_value, overlaid
@@ -22,7 +23,7 @@ def write_rows(model: Ordinary, path: Path, old: Reader, now: Any) -> Any:
             for _ in forever():
                 row, known = output.row, {TIME: output.times[output.row]}
                 leave(known[TIME] >= now)
-                value = overlaid(known, lambda slot: old(slot) if slot in moving(model) else path.x[slot])
+                value = overlaid(known, partial(_slot, model, path, old))
                 for cell in program.output_plan.items.tolist():
                     known[cell] = cell_value(program, cell, value, path.x)
                     leave(~(known[cell] > UNDECIDED))
@@ -30,6 +31,10 @@ def write_rows(model: Ordinary, path: Path, old: Reader, now: Any) -> Any:
                     output.values[output.offset + row * len(slots) + column] = value(slot)
                 output.row = row + 1
     return read(model, path, "horizon")
+
+
+def _slot(model: Ordinary, path: Path, old: Reader, slot: Any) -> Any:
+    return old(slot) if slot in moving(model) else path.x[slot]
 
 
 def finishers(model: Ordinary) -> dict[Callable[..., None], list[int]]:

@@ -124,10 +124,16 @@ class Step:
         self.values |= {"next": now + wait, "carry": wait - (now + wait - now)}
 
 
+def _total(terms: list[Any]) -> Any:
+    """By halves, which makes the chain of additions short."""
+    half = len(terms) // 2
+    return _total(terms[:half]) + _total(terms[half:]) if half else terms[0]
+
+
 def _passed(sums: list[Any], threshold: Any) -> Any:
     """How many of these increasing sums the threshold has reached."""
     if len(sums) <= MAX_COUNTED:
-        return sum(converted(each <= threshold, int) for each in sums)
+        return _total([converted(each <= threshold, int) for each in sums])
     half = len(sums) // 2
     is_far = sums[half] <= threshold
     rest = [select(is_far, sums[at - half], sums[at]) for at in range(half)]
