@@ -30,10 +30,12 @@ EVERY_KIND_OF_PART = """
 """
 # A whole solve takes seconds to compile. One kernel and one generated function use the cache in the same way.
 SMALL_PARTS = """
-    from saltus.jit import cache, native
+    from saltus.codegen.tracer import compiled
+    from saltus.jit import native
     from saltus.numerics import random
     native.bind(random.distributions.DISTRIBUTIONS["exponential"].entry)
-    value = native.bind(cache.module("def twice(x: float) -> float: return 2 * x").twice)(21.0)
+    def twice(x: float) -> float: return 2 * x
+    value = compiled(twice)(21.0)
 """
 
 
@@ -75,12 +77,12 @@ def test_a_read_only_installation_is_cached_elsewhere(tmp_path):
     run = process(SMALL_PARTS, SALTUS_CACHE_DIR=folder, PYTHONPATH=site, PYTHONDONTWRITEBYTECODE=1)
     assert run["value"] == 42 and Path(run["file"]) in installed
     assert set(site.rglob("*")) == installed  # root could have written in spite of the permissions
-    assert len(list(folder.rglob("*.nbc"))) == 2
+    assert len(list(folder.rglob("*-*.*"))) == 2
 
 
 def test_damaged_code_is_compiled_again(tmp_path):
     process(SMALL_PARTS, SALTUS_CACHE_DIR=tmp_path)
-    zeroed, truncated = sorted(tmp_path.rglob("*.nbc"))
+    zeroed, truncated = sorted(tmp_path.rglob("*-*.*"))
     code = bytearray(zeroed.read_bytes())
     code[200:1200] = bytes(1000)
     zeroed.write_bytes(code)

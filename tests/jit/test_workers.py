@@ -10,9 +10,7 @@ import pytest
 
 from saltus.jit import cache, native, workers
 from saltus.jit.native import is_cached
-from saltus.kernels.ode import switching
 from saltus.kernels.reseed import reseed
-from saltus.numerics.containers.quantile_sketch import merge_tallies
 from saltus.numerics.random.distributions import DISTRIBUTIONS
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
@@ -108,10 +106,3 @@ def test_the_caller_compiles_alone_where_workers_cannot_help(obstacle, tmp_path,
     if obstacle == "taken":
         os.close(held)
     assert not started and bound == set(KERNELS)
-
-
-def test_the_largest_kernel_is_begun_first(monkeypatch):
-    bound = []
-    monkeypatch.setattr(workers, "bind", bound.append)
-    workers.compile_all([merge_tallies, switching.step, reseed], 0)
-    assert bound[0] is switching.step

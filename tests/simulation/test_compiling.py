@@ -1,6 +1,8 @@
 import ast
 import importlib
+import math
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +11,13 @@ import numba
 import pytest
 
 import saltus as sl
+from saltus.codegen.tracer import entry
+from saltus.expr.primitives import PRIMITIVES
 from saltus.jit import cache, native, workers
 from saltus.jit.native import bind
 from saltus.jit.structs import address_of
 from saltus.kernels.reseed import reseed
+from saltus.numerics.arithmetic import balls, intervals
 from saltus.simulation import compiling
 from saltus.simulation.catalogue import every_kernel
 
@@ -74,16 +79,19 @@ def test_workers_are_limited_by_affinity_and_memory(cores, room, expected, monke
 
 
 def bound_by_name():
-    """The functions that saltus's source gives to `bind`, where it names them outright."""
+    """The functions that saltus's source names in a call of `bind`, or of the tracer's `call`."""
     package = Path(sl.__file__).parent
     for file in package.rglob("*.py"):
-        if "bind(" not in (source := file.read_text(encoding="utf-8")) or "gpu" in file.parts:
+        if (
+            not re.search(r"\b(bind|call)\(", source := file.read_text(encoding="utf-8"))
+            or "gpu" in file.parts
+        ):
             continue
         parts = file.relative_to(package.parent).with_suffix("").parts
         scope = vars(importlib.import_module(".".join(parts)))
         for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "bind":
-                (given,) = node.args
+            if isinstance(node, ast.Call) and scope.get(getattr(node.func, "id", "")) in (bind, entry.call):
+                given = node.args[0]
                 for choice in (given.body, given.orelse) if isinstance(given, ast.IfExp) else (given,):
                     name, *attribute = ast.unparse(choice).split(".")
                     if name in scope and "(" not in "".join(attribute):
@@ -94,6 +102,13 @@ def test_the_catalogue_has_every_kernel_that_is_bound():
     found = set(bound_by_name())
     assert len(found) > 30
     assert not {native.name_of(kernel) for kernel in found - every_kernel()}
+
+
+@pytest.mark.parametrize("arithmetic", [intervals, balls])
+def test_the_catalogue_has_every_primitive_that_cannot_be_traced(arithmetic):
+    functions = (getattr(arithmetic, op) for op in (*PRIMITIVES, "interp_linear", "interp_previous"))
+    untraced = {function for function in functions if entry._size(function) == math.inf}
+    assert untraced and untraced <= every_kernel()
 
 
 def test_a_worker_can_find_every_kernel_by_its_name():

@@ -11,16 +11,14 @@ import os
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from types import FunctionType, ModuleType
-from typing import cast
 
 from numba.core.registry import cpu_target
 
 from saltus.jit import cache
+from saltus.jit.backlog import Backlog
 from saltus.jit.deferral import Kernel
 from saltus.jit.native import bind, is_cached, name_of, named
 
@@ -31,21 +29,21 @@ _SERVE = "from saltus.jit.workers import serve; serve()"
 
 def compile_all(kernels: Iterable[Kernel], most_workers: int) -> None:
     """Bind these entry points, with up to so many workers beside this process."""
-    sizes = {kernel: _size(kernel) for kernel in kernels if not is_cached(kernel)}
-    queue = deque(sorted(sizes, key=sizes.__getitem__, reverse=True))  # so that all finish about together
-    count = min(most_workers, len(queue) - 1, sum(sizes.values()) // WORTH_A_WORKER)
+    missing = [kernel for kernel in kernels if not is_cached(kernel)]
+    queue = Backlog(missing)
+    count = min(most_workers, len(missing) - 1, queue.size // WORTH_A_WORKER)
     with ExitStack() as stack:
         workers = []
         if count > 0 and _can_start() and cache.is_writable() and stack.enter_context(_sole_employer()):
             with suppress(OSError, RuntimeError):  # the system allows no more processes or threads
                 for _ in range(count):
                     workers.append(stack.enter_context(_worker(queue)))
-        for kernel in _drained(queue):
+        for kernel in queue.taken():
             bind(kernel)
         for busy in workers:
             with busy:
                 pass
-    for kernel in sizes:
+    for kernel in missing:
         bind(kernel)
 
 
@@ -59,7 +57,7 @@ def serve() -> None:
 
 
 @contextmanager
-def _worker(queue: deque[Kernel]) -> Iterator[threading.Lock]:
+def _worker(queue: Backlog) -> Iterator[threading.Lock]:
     """Start a process that takes kernels from the queue. The lock is held for as long as it has one."""
     variables = {
         "PYTHONPATH": os.pathsep.join(os.path.abspath(each) for each in sys.path),
@@ -85,23 +83,16 @@ def _worker(queue: deque[Kernel]) -> Iterator[threading.Lock]:
             process.wait()
 
 
-def _feed(process: "subprocess.Popen[bytes]", queue: deque[Kernel], busy: threading.Lock) -> None:
+def _feed(process: "subprocess.Popen[bytes]", queue: Backlog, busy: threading.Lock) -> None:
     assert process.stdin and process.stdout
     with suppress(OSError, ValueError):  # the worker has ended, or its pipes have been closed
         if process.stdout.readline().strip() != cache.folder().name.encode():
             return
         with busy:
-            for kernel in _drained(queue):
+            for kernel in queue.taken():
                 process.stdin.write(f"{name_of(kernel)}\n".encode())
                 if not process.stdout.readline():
                     return
-
-
-def _drained(queue: deque[Kernel]) -> Iterator[Kernel]:
-    """Several threads may drain one queue."""
-    with suppress(IndexError):
-        while True:
-            yield queue.popleft()
 
 
 def _can_start() -> bool:
@@ -126,21 +117,3 @@ def _sole_employer() -> Iterator[bool]:
         except OSError as error:  # some file systems have no locks
             is_taken = isinstance(error, BlockingIOError)
         yield not is_taken
-
-
-def _size(kernel: Kernel) -> int:
-    """The bytecode of a function and of all that it calls, which compile time roughly follows."""
-    found, waiting = set(), [cast(FunctionType, kernel)]
-    while waiting:
-        if (function := waiting.pop()) not in found:
-            found.add(function)
-            waiting += _callees(function)
-    return sum(len(function.__code__.co_code) for function in found)
-
-
-def _callees(function: FunctionType) -> list[FunctionType]:
-    names = function.__code__.co_names
-    read = [function.__globals__.get(name) for name in names]
-    read += [vars(each).get(name) for each in read if isinstance(each, ModuleType) for name in names]
-    read += [cell.cell_contents for cell in function.__closure__ or ()]
-    return [each for each in read if isinstance(each, FunctionType) and each.__module__.startswith("saltus.")]

@@ -13,13 +13,22 @@ from saltus.kernels.ssa.direct import jump_by_generated_code
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.variable_rate import direct, first_reaction
 from saltus.lowering.program import Program
+from saltus.numerics.arithmetic import balls, floats, intervals
 from saltus.numerics.containers.quantile_sketch import merge_tallies
 from saltus.numerics.random.distributions import DISTRIBUTIONS
 from saltus.numerics.random.stream import exponential
 from saltus.simulation.methods import METHODS
+from saltus.simulation.methods.generated import can_generate
 
+_FOR_GENERATED_LOOPS: tuple[Kernel, ...] = (
+    lanes.run_lanes,
+    jump_by_generated_code,
+    exponential,
+    queue.postpone,
+    queue.drop_first,
+)
 _BY_PART: tuple[tuple[Kernel, ...], ...] = (
-    (batch.run_paths, lanes.run_lanes, jump_by_generated_code, exponential, merge_tallies),
+    (batch.run_paths, *_FOR_GENERATED_LOOPS, merge_tallies),
     (driver.begin, driver.advance, reseed.reseed, layout.save, layout.load),
     (hawkes.write, thinner.evaluate, thinner.draw),
     (queue.serve, queue.postpone, queue.drop_first, priorities.choose_by_priority),
@@ -32,6 +41,7 @@ _BY_PART: tuple[tuple[Kernel, ...], ...] = (
     (delayed.remembering_step, history.recall, history.recall_now),
     (history_bounds.enclose_recalled, history_bounds.recalled_ball, history_bounds.next_piece),
 )
+_LOOPING = "choose", "interp_linear", "interp_previous"  # primitives that cannot be traced into a leaf
 
 
 def every_kernel() -> set[Kernel]:
@@ -39,10 +49,15 @@ def every_kernel() -> set[Kernel]:
         *(kernel for part in _BY_PART for kernel in part),
         *(kernel for method in METHODS.values() for kernel in (method.jump, method.perform)),
         *(distribution.entry for distribution in DISTRIBUTIONS.values()),
+        *(getattr(arithmetic, op) for arithmetic in (floats, intervals, balls) for op in _LOOPING),
     }
 
 
 def on_demand(program: Program) -> set[Kernel]:
-    """Those that are compiled only once a path turns out to need them."""
-    kernels: set[Kernel] = {radau.attempt, rounding.measure} if program.equations.size else set()
-    return kernels | {direct.integrate} if WindowKind.INTEGRAL in program.windows.kind else kernels
+    """Those that are compiled only once a path turns out to be long, stiff or singular."""
+    kernels = set(_FOR_GENERATED_LOOPS if can_generate(program) else ())
+    if program.equations.size:
+        kernels |= {radau.attempt, rounding.measure}
+    if WindowKind.INTEGRAL in program.windows.kind:
+        kernels.add(direct.integrate)
+    return kernels
