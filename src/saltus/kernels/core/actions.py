@@ -174,7 +174,7 @@ def _next_rank(path: Path, action: int) -> int:
 def _enter(path: Path, action: int, time: float, priority: float, rank: int, in_line: bool) -> int:
     events = path.events
     entry = push(events.queue, time, -priority, rank, in_line)
-    events.action[entry], events.timer[entry] = action, NO_TIMER
+    events.action[entry] = action
     path.due = first_time(events.queue)
     path.full |= events.queue.unused < events.reserve
     return entry
@@ -206,7 +206,8 @@ def defer(path: Path, action: int) -> None:
             fail(path, Fault.CASCADE, action, events.cascade)
     is_jump = action < path.channels.size
     entry = _enter(path, later, time, priority, _next_rank(path, later), is_jump)
-    events.epoch[entry] = epoch
+    if actions.flags[later] & FLEETING:
+        events.epoch[entry] = epoch
     if actions.flags[later] & CARRIES:
         carried = actions.carried
         _gather(path, carried.start, carried.items, later, events.payload, entry * events.width)
@@ -252,7 +253,7 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
     action = path.cells.serves[trigger]
     if path.actions.flags[path.actions.later[action]] & SILENT:
         return 1.0
-    _enter(path, action, path.t, -np.inf, LAST_RANK, False)
+    path.events.timer[_enter(path, action, path.t, -np.inf, LAST_RANK, False)] = NO_TIMER
     return was
 
 

@@ -129,8 +129,9 @@ def _run_first(path: Path) -> int:
     if path.actions.flags[events.action[events.queue.first]] & RANKED:
         path.events.rank(path)
     entry = events.queue.first
-    action, timer = events.action[entry], events.timer[entry]
+    action = events.action[entry]
     flags, run = path.actions.flags[action], action - path.channels.size
+    timer = events.timer[entry] if flags & TRIGGERS else NO_TIMER
     drop_first(path)
     if flags & FLEETING:
         if events.epoch[entry] != events.epochs[run]:

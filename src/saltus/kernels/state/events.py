@@ -36,8 +36,8 @@ class EventState(Struct):
 
     queue: PriorityQueue
     action: Indices
-    timer: Indices  # This timer made the entry, unless it is NO_TIMER.
-    epoch: Longs
+    timer: Indices  # For a trigger, this timer made the entry, unless it is NO_TIMER.
+    epoch: Longs  # For a FLEETING run, this was its event's epoch when it was triggered.
     payload: Reals  # Each entry has `width` captured values.
     scratch: Reals  # These are the new values of the action in hand.
     width: int

@@ -10,8 +10,11 @@ from numpy.typing import ArrayLike
 
 from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
+from saltus.jit.pointers import prefetch
 from saltus.jit.structs import Indices, Longs, Reals, Struct
 from saltus.numerics.containers import NO_ITEM
+
+CACHED = 256  # The nodes below this number are read so often that they stay in the cache.
 
 
 class PriorityQueue(Struct):
@@ -40,15 +43,22 @@ class PriorityQueue(Struct):
         free = np.flatnonzero(time == np.inf)
         queue = cls(size=size, time=time, tie=np.resize(tie, size), rank=np.resize(rank, size), front=NO_ITEM)
         queue.free, queue.unused, queue.behind = np.resize(free, size), len(free), np.zeros(size, np.int32)
-        levels = [np.arange(size, dtype=np.int32)]
-        while len(levels[0]) > 1:
-            left, right = levels[0][::2], levels[0][1::2]
-            wins = queue.rank[left] < queue.rank[right]
-            for key in (queue.tie, time):
-                wins = np.where(key[left] == key[right], wins, key[left] < key[right])
-            levels.insert(0, np.where(wins, left, right))
-        queue.winners = np.concatenate([levels[0], *levels])
-        queue.keys, queue.first = time[queue.winners], queue.winners[1]
+        keys, winners = np.tile(time, 2), np.tile(np.arange(size, dtype=np.int32), 2)
+        for height in range(1, size.bit_length()):
+            level, below = (
+                slice(size >> height, 2 * size >> height),
+                slice(2 * size >> height, 4 * size >> height),
+            )
+            (left, right), (left_key, right_key) = (
+                winners[below].reshape(-1, 2).T,
+                keys[below].reshape(-1, 2).T,
+            )
+            wins = left_key < right_key
+            if len(tied := np.flatnonzero((left_key == right_key) & (left_key < np.inf))):
+                a, b, ties = left[tied], right[tied], queue.tie
+                wins[tied] = np.where(ties[a] == ties[b], queue.rank[a] < queue.rank[b], ties[a] < ties[b])
+            keys[level], winners[level] = np.minimum(left_key, right_key), np.where(wins, left, right)
+        queue.keys, queue.winners, queue.first = keys, winners, winners[1]
         return queue
 
 
@@ -63,7 +73,7 @@ def clear(queue: PriorityQueue) -> None:
 @inline
 def first_time(queue: PriorityQueue) -> float:
     """It is infinite if the queue is empty."""
-    return queue.time[queue.first]
+    return queue.time[queue.first] if queue.first == queue.front else queue.keys[1]
 
 
 @inline
@@ -95,6 +105,26 @@ def pop(queue: PriorityQueue) -> None:
     else:
         _replay(queue, entry)
     _find_first(queue)
+    if queue.size > CACHED:
+        _prefetch_first(queue)
+
+
+@inline
+def _prefetch_first(queue: PriorityQueue) -> None:
+    """Fetch what the next `pop` and `push` touch, since the queues of many paths outgrow the cache."""
+    entry = queue.first
+    prefetch(queue.tie, entry)
+    prefetch(queue.rank, entry)
+    if entry == queue.front:
+        prefetch(queue.time, queue.behind[entry])
+        prefetch(queue.behind, queue.behind[entry])
+    else:
+        prefetch(queue.time, entry)
+        node = queue.size + entry
+        while node > CACHED:
+            prefetch(queue.keys, node)
+            prefetch(queue.winners, node)
+            node >>= 1
 
 
 @inline
