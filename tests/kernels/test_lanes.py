@@ -72,7 +72,7 @@ def assert_routes_agree(model, **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(threads.Worker, "run", lambda self, tick: (workers.append(self), run(self, tick)))
             patch.setattr("saltus.simulation.budget.FIRST_WORK", 1000)
-            patch.setattr(threads, "LONG_RUN", 0)
+            patch.setattr(threads, "is_made", lambda function, program: True)
             patch.setattr(threads, "MIN_LANES", fewest)
             if not generates:
                 patch.setattr(threads, "can_generate", lambda program: False)
@@ -138,9 +138,21 @@ def test_code_is_generated_for_one_path_only_if_it_is_long(monkeypatch):
         threads.Worker, "run", lambda self, tick: (run(self, tick), linked.append(is_linked(self.paths[0])))
     )
     model = ring(10)
-    jumps = [sl.solve(model, (0, end), seed=1).n_jumps for end in (50, 3000)]
-    assert jumps[0] < LONG_RUN < jumps[1]
+    short, long = (sl.solve(model, (0, end), seed=1) for end in (50, 3000))
+    assert short.n_jumps < LONG_RUN < long.n_jumps
     assert linked == [False, True]
+    monkeypatch.setattr(threads, "can_generate", lambda program: False)
+    assert_identical(long, sl.solve(model, (0, 3000), seed=1))
+
+
+def test_paths_with_equations_move_into_lanes_on_their_way(monkeypatch):
+    workers, run = [], threads.Worker.run
+    monkeypatch.setattr(threads.Worker, "run", lambda self, tick: (workers.append(self), run(self, tick)))
+    model, options = sl.Model(CORE, FEATURES["equation"]), {"paths": 9, "seed": 1, "workers": 1}
+    moved = sl.solve(model, (0, 400), **options)
+    monkeypatch.setattr(threads, "can_generate", lambda program: False)
+    assert_identical(moved, sl.solve(model, (0, 400), **options))
+    assert [bool(worker.lanes) for worker in workers] == [True, False]
 
 
 def test_an_integrator_is_the_same_through_assignments_copies_and_pickles(monkeypatch):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from saltus.codegen.jumps.lanes import lane_functions
 from saltus.codegen.jumps.single import single_loop
 from saltus.errors import SimulationError
 from saltus.jit.block import copied
@@ -29,13 +30,14 @@ from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
 from saltus.simulation.integrator import Integrator
 from saltus.simulation.memory import require_memory
-from saltus.simulation.methods.generated import LONG_RUN, can_generate, link_loop, new_lanes
+from saltus.simulation.methods.generated import LONG_RUN, can_generate, is_linked, link_loop, new_lanes
 from saltus.simulation.parts.events import FIRST_ROWS
 from saltus.simulation.plan import Plan
 
 MIN_LANES = 4  # A worker with fewer paths runs them one at a time.
 MAX_SLOTS = 10_000  # So it does if a path has more slots, since each lane needs a path's memory.
 LEAST_SAMPLE = 0.25  # This share of a LONG_RUN is made before a run is judged long.
+LOW_CREDIT = 1000  # Lanes with less are about to let their paths go on alone.
 SHARES_PER_WORKER = 4
 BYTES_PER_PATH = 40  # the memory that a path's result takes, apart from its saved values
 
@@ -167,7 +169,8 @@ class Worker:
             ensemble.values = np.asarray(self.paths[0].output.values).reshape(ensemble.values.shape)
             ensemble.t_end = np.asarray(self.batch.t_end)
         has_equations = plan.program.equations.size or plan.program.diffusions.size
-        if (load >= MIN_LANES and not has_equations) or is_made(single_loop, plan.program):
+        is_paid_for = is_made(single_loop if load < MIN_LANES else lane_functions, plan.program)
+        if is_paid_for or (load >= MIN_LANES and not has_equations):
             self._generate()
         self.call = self.call or (bind(run_paths), self.batch)
 
@@ -188,14 +191,18 @@ class Worker:
         if self.load < MIN_LANES or self.ensemble.callbacks or may_idle or len(plan.initial) > MAX_SLOTS:
             return link_loop(self.paths[0], plan.program)
         blank = self._path() if self.batch.next else self.paths[0]
-        for path in (self.paths[0], blank):
-            link_loop(path, plan.program)
-        shared = [blank.output.values, blank.output.times, blank.aggregator.memo]
-        shared += [] if self.ensemble.points else [blank.initial]
+        shared = [blank.output.values, blank.output.times, *[blank.initial] * (not self.ensemble.points)]
         twins = [copied(blank, lambda: [(a, a) for a in shared]) for _ in range(1, min(self.load, LANES))]
         self.batch.paths = self.paths = self.paths + twins
         self.lanes = new_lanes(plan.program, self.paths)
         self.call = bind(run_lanes), self.batch, self.lanes
+
+    def _link_lanes(self) -> None:
+        """Give paths that go on outside their lanes the loop for one path, which is compiled only then."""
+        lanes, program = self.lanes, self.ensemble.plan.program
+        if lanes and (lanes.live == 1 or lanes.credit < LOW_CREDIT) and not is_linked(self.paths[0]):
+            for path in self.paths:
+                link_loop(path, program, lanes.memo)
 
     def _is_long(self, path: Path) -> bool:
         """Whether the worker is on course for enough jumps to pay for generating code."""
@@ -217,6 +224,8 @@ class Worker:
                 self._generate()
             elif status == Status.PAUSED and ensemble.plan.is_idle(path):
                 report(batch, path, Status.REACHED)
+            elif status == Status.PAUSED:
+                self._link_lanes()
             elif status == Status.FULL:
                 make_room(path, ensemble.plan)
             elif status == Status.CALLING:

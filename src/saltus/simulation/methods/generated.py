@@ -7,6 +7,7 @@ from saltus.codegen.jumps.memo import empty_memo
 from saltus.codegen.jumps.ordinary import obstacle, ordinary
 from saltus.codegen.jumps.single import single_loop
 from saltus.jit.native import bind, is_compiling
+from saltus.jit.structs import Reals
 from saltus.kernels.lanes import LANES, MOST_CREDIT, Lanes, vacate
 from saltus.kernels.ssa.direct import DIRECT, jump_by_generated_code
 from saltus.kernels.state.path import Path
@@ -19,10 +20,11 @@ def can_generate(program: Program) -> bool:
     return is_compiling() and not (program.request.precise or obstacle(program))
 
 
-def link_loop(path: Path, program: Program) -> None:
+def link_loop(path: Path, program: Program, memo: Reals | None = None) -> None:
+    """Paths that share a memo must run on one thread."""
     state = path.aggregator
     state.generated, state.general = single_loop(program), bind(DIRECT.jump)
-    state.memo = empty_memo(ordinary(program).operations)
+    state.memo = empty_memo(ordinary(program).operations) if memo is None else memo
     path.jump = bind(jump_by_generated_code)
 
 
@@ -40,7 +42,7 @@ def new_lanes(program: Program, paths: list[Path]) -> Lanes:
         others=np.zeros(LANES * functions.n_moving),
         fixed=np.zeros(LANES * functions.n_fixed),
         tables=paths[0].initial,
-        memo=paths[-1].aggregator.memo,
+        memo=empty_memo(ordinary(program).operations),
         paths=paths,
         places=np.arange(LANES),
         away=np.zeros(LANES),
