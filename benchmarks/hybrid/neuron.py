@@ -70,7 +70,7 @@ def run():
     timing = peers.bngsim_timing(
         theirs, SPAN, lambda x: x[..., list(map(theirs.observable_names.index, names))]
     )
-    race_row("Morris–Lecar", setup, ours.ensemble(model(), SPAN, columns(*names)), [timing, None, None], 20)
+    race_row("Morris–Lecar", setup, ours.ensemble(model(), SPAN, columns(*names)), [timing, None, None], 25)
     timing = ivp.fastest_method(scipy_path, ("RK45", "DOP853", "LSODA"))
     short = ours.ensemble(model(), SHORT_SPAN, columns("v", "Open"))
     race_row(f"Morris–Lecar, T={SHORT_SPAN:,}", None, short, [None, timing, None], 200)

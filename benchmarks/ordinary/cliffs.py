@@ -33,4 +33,6 @@ FEATURES = {
     "a random cost of each recovery": _feature(
         recover=sl.Jump({I: I - 1, R: R + 1, cost: cost + sl.random.exponential(1)}, rate=GAMMA * I)
     ),
+    "a record of each recovery": _feature(options={"record": ["recover"]}),
+    "waning after a gamma delay": _feature(recover=sl.Jump(I >> S, k=GAMMA, delay=sl.random.gamma(4, 25))),
 }

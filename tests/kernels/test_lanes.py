@@ -39,6 +39,9 @@ FEATURES = {
     "burst": [sl.Jump({B: B + random.geometric(0.3), v: v + random.normal(A, 1)}, rate=4)],
     "division": [sl.Jump({A: random.binomial(A, 0.9), v: t}, rate=2 + np.sin(t))],
     "closed form": [sl.ODE(w, 2 - w), sl.Jump({w: w + random.exponential(1)}, rate=A / 9)],
+    "threshold": [sl.ODE(w, -w), sl.Jump({w: w + 0.2}, rate=9), sl.Event(w >= 2, {w: 0, C: C + 1})],
+    "level reached between jumps": [sl.ODE(w, 1), sl.Jump({w: w / 2}, rate=1), sl.Event(w > 2, {w: 0, A: 9})],
+    "moving threshold": [sl.Event(85 + 9 * np.sin(t) < A + B, {C: C + 1}), sl.Event(t > 99 - A, once=True)],
     "growth": [sl.ODE(w, w), sl.Jump({w: w / 2}, rate=2)],
     "equation": [sl.ODE(w, 1 - w * w), sl.Jump(B >> A, k=w), sl.Jump({w: w / 2}, rate=1)],
     "noise": [sl.SDE(w, drift=-w, diffusion=1), sl.Jump(B >> A, k=0.1 * w * w)],
@@ -92,7 +95,10 @@ def test_a_feature_keeps_paths_in_lanes_and_changes_none(feature):
     assert result.failed.any() == feature.startswith(("negative", "fractional"))
 
 
-MIXABLE = sorted(FEATURES.keys() - {"closed form", "growth", "noise"})  # Only one may give w an equation.
+# Only one may give w an equation.
+MIXABLE = sorted(
+    FEATURES.keys() - {"closed form", "growth", "noise", "threshold", "level reached between jumps"}
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=12, database=None)

@@ -197,7 +197,8 @@ def explain(
 @app.command()
 def warm(
     files: Annotated[
-        list[str] | None, Argument(metavar="[MODEL]...", help="Compile only what these models need.")
+        list[str] | None,
+        Argument(metavar="MODEL", help="Compile only what these need: files, or file.py:name."),
     ] = None,
     molecules_per_unit: MoleculesPerUnit = None,
     mean_field: MeanField = False,

@@ -22,13 +22,15 @@ class Ordinary:
     compound: those of them that compute something first, or assign some of the slots `assigned`.
     written: the slots that all of them change or assign.
     derived: the eager cells that follow them, in the order in which they are computed.
-    watched: the derived cells that a window, an event or a record follows. A step that changes one of them
-        is not ordinary.
+    conditions: the windows of conditions that vary with time, and that steps may change.
+    watched: the derived cells that any other window, an event or a record follows. A step that changes
+        one of them is not ordinary.
     """
 
     def __init__(self, program: Program) -> None:
         self.program, cells, windows = program, program.cells, program.windows
         self._idle = set(windows.cell[(windows.kind == WindowKind.INTEGRAL) & (windows.singular > 0)])
+        self._conditions = set(windows.cell[(windows.kind == WindowKind.CONDITION) & (windows.formulaic > 0)])
         found = {channel: self._obstacle(channel) for channel in range(program.channels.size)}
         self.obstacles = {channel: reason for channel, reason in found.items() if reason}
         self.channels = [channel for channel, reason in found.items() if not reason]
@@ -44,6 +46,8 @@ class Ordinary:
         while front := {c for slot in front for c in self._followers(slot) if self._is_derived(c)} - derived:
             derived |= front
         self.derived = sorted(derived, key=lambda cell: (cells.level[cell], cell))
+        followers = {cell for slot in (*self.written, *self.derived) for cell in self._followers(slot)}
+        self.conditions = cells.serves[sorted(followers & self._conditions)].tolist()
         self.watched = [cell for cell in self.derived if self._is_watched(cell)]
 
     def flagged(self, flag: int) -> list[int]:
@@ -82,7 +86,7 @@ class Ordinary:
         return family >= 0 and isinstance(self.program.families[family], tuple)
 
     def _is_watched(self, slot: int) -> bool:
-        return not all(map(self._is_derived, self._followers(slot)))
+        return not all(self._is_derived(cell) or cell in self._conditions for cell in self._followers(slot))
 
     def _obstacle(self, action: int) -> str:
         actions, writes = self.program.actions, self._writes(action)
@@ -94,7 +98,7 @@ class Ordinary:
         ):
             return "keeps values until it arrives"
         if any(map(self._is_watched, writes)):
-            return "changes what an equation, a lag or a quantity that varies with time reads"
+            return "changes what an equation, a lag or a rate's time-varying factor reads"
         if not all(map(self._is_computable, actions.plan.row(action))):
             return "reads an equation, a lag or an external function"
         if len(set(writes)) < len(writes) or np.abs(amounts).max(initial=0) > MAX_CHANGE:

@@ -48,6 +48,8 @@ def read(model: Ordinary, path: Path, key: Key) -> Any:
     match key:
         case int():
             return path.x[key]
+        case ("end", window):
+            return path.bounds.heap.keys[path.bounds.heap.place[window]]
         case (name, window):
             return getattr(path.bounds, name)[window]
         case "now":

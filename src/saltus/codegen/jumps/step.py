@@ -7,7 +7,7 @@ It gives a new state, and says whether that is what the kernels would have reach
 
 import operator
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from saltus.codegen.jumps.finishing import finishers
 from saltus.codegen.jumps.first_half import WORDS, FirstHalf, Reader, Values, cell_value, is_among, overlaid
 from saltus.codegen.jumps.memo import Remembering
 from saltus.codegen.jumps.ordinary import Ordinary
-from saltus.codegen.jumps.state import moving, nothing, windows
-from saltus.codegen.tracer import constant, converted, items, load, select, vector
+from saltus.codegen.jumps.state import Key, moving, nothing, windows
+from saltus.codegen.tracer import Local, constant, converted, items, load, select, vector, when
 from saltus.jit.structs import Reals
 from saltus.kernels.bounds.windows import SHARE
 from saltus.kernels.core.rates import MAX_RATE
 from saltus.kernels.state import tables
+from saltus.numerics.arithmetic import intervals
+from saltus.numerics.arithmetic import maths as m
 
 MAX_COUNTED = 8  # This many cumulative rates are compared one by one. More are bisected first.
 
@@ -40,7 +42,7 @@ class Step:
         """`old` reads all lanes as vectors, and `each` reads one of them."""
         halves = [FirstHalf(model, lane, tables_in).values for lane in each]
         self.apart = [{key: half[key] for key in half if key in (*WORDS, "delay")} for half in halves]
-        each = list(map(overlaid, halves, each))
+        earlier, each = old, list(map(overlaid, halves, each))
         old = overlaid({key: vector([half[key] for half in halves]) for key in halves[0]}, old)
         self.model, self.program, self.old = model, model.program, old
         performed, now = ("action", old("now")) if model.delayed else ("channel", old("next"))
@@ -58,6 +60,7 @@ class Step:
         for cell in (*model.derived, *model.lazy()):
             self.values[cell] = cell_value(self.program, cell, self._read, tables_in, arithmetic)
         self.checks += [self.values[cell] == old(cell) for cell in model.watched]
+        self.checks += [self._holds_on(window, earlier, tables_in) for window in model.conditions]
         self._draw()
         self.is_ordinary = reduce(operator.and_, self.checks)
         self.is_in_time = now < old("horizon")
@@ -87,6 +90,31 @@ class Step:
                 self.values[slot] = self._read(slot) + vector([items(n)[column % together] for n in near])
             if any(-amounts[each, column] > self._reactants(each).count(slot) for each in model.actions):
                 self.checks.append(self._read(slot) >= 0.0)
+
+    def _holds_on(self, window: int, earlier: Reader, tables_in: Reals) -> Any:
+        """Whether a condition keeps its value for the rest of its window, as in `bounds/crossings.py`."""
+        program, table = self.program, self.program.windows
+        inputs = set(table.inputs.row(window).tolist()) & {*self.model.written, *self.model.derived}
+        has_changed = reduce(operator.or_, (self._read(slot) != earlier(slot) for slot in sorted(inputs)))
+        verdicts = []
+        for lane, is_needed in enumerate(items(has_changed)):
+            verdict = Local(True)
+            for _ in when(is_needed):
+                end, held = self._own(lane, ("end", window)), self._own(lane, int(table.cell[window]))
+                known: Values = {tables.TIME: (self._own(lane, "now"), m.before(end))}
+                bounds = overlaid(known, partial(self._as_interval, lane))
+                for cell in table.plan.row(window).tolist():
+                    known[cell] = cell_value(program, cell, bounds, tables_in, intervals)
+                low, high = bounds(int(table.source[window]))
+                verdict.value = (low == held) & (high == held) & (end < np.inf)
+            verdicts.append(verdict.value)
+        return vector(verdicts)
+
+    def _own(self, lane: int, key: Key) -> Any:
+        return items(self._read(key))[lane]
+
+    def _as_interval(self, lane: int, key: Key) -> tuple[Any, Any]:
+        return self._own(lane, key), self._own(lane, key)
 
     def _reactants(self, action: int) -> list[int]:
         """The counts that a channel's rate is a multiple of, so that it cannot fire without them."""

@@ -37,6 +37,7 @@ from saltus.simulation.plan import Plan
 MIN_LANES = 4  # A worker with fewer paths runs them one at a time.
 MAX_SLOTS = 10_000  # So it does if a path has more slots, since each lane needs a path's memory.
 LEAST_SAMPLE = 0.25  # This share of a LONG_RUN is made before a run is judged long.
+MAX_QUEUE = 2048  # With more entries in each, the lanes' queues would not fit in the processor's cache.
 LOW_CREDIT = 1000  # Lanes with less are about to let their paths go on alone.
 SHARES_PER_WORKER = 4
 BYTES_PER_PATH = 40  # the memory that a path's result takes, apart from its saved values
@@ -228,6 +229,8 @@ class Worker:
                 self._link_lanes()
             elif status == Status.FULL:
                 make_room(path, ensemble.plan)
+                if self.lanes and path.events.queue.size > MAX_QUEUE:
+                    self.lanes.credit = -options.LARGEST // 2
             elif status == Status.CALLING:
                 self._integrator(path).call_back()
             elif status == Status.FAILED:

@@ -33,6 +33,9 @@ LEAST_REST, MOST_REST, CHATTER = 2.0**-52, 2.0**-24, 64.0
 
 
 def open_condition(path: Path, window: int) -> float:
+    end = path.bounds.heap.keys[path.bounds.heap.place[window]]
+    if _holds_on(path, window, end):
+        return end
     path.x[path.bounds.table.cell[window]], end = _truth(path, window)
     return end
 
@@ -68,6 +71,19 @@ def _truth(path: Path, window: int) -> tuple[float, float]:
     if is_watched and path.t < path.t1 < end <= just_past(path.t1):
         return value, path.t1
     return value, end
+
+
+@inline
+def _holds_on(path: Path, window: int, end: float) -> bool:
+    """Whether a condition whose inputs have changed keeps its value for the rest of its window.
+
+    `codegen/jumps/step.py` makes the same test.
+    """
+    table = path.bounds.table
+    if not (table.formulaic[window] and path.t < end < np.inf):
+        return False
+    low, high = enclose(path, window, path.t, before(end))
+    return low == high == path.x[table.cell[window]]
 
 
 @inline

@@ -18,6 +18,9 @@ from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import LAZY, Actions, Cells, Channels
 from saltus.numerics.random.stream import exponential, uniform
 
+STEPS_THAT_PAY = 3  # Generated code saves the cost of entering it in this many steps.
+JUMPS_A_CREDIT, MOST_CREDIT = 16, 1000
+
 
 class Direct(Struct):
     cumulative: Reals
@@ -26,6 +29,7 @@ class Direct(Struct):
     generated: Callable[[Path, Reals], None]  # It makes ordinary steps, given the memo.
     general: Callable[[Path, Any], None]  # This is the jump loop, which makes all others.
     memo: Reals
+    credit: int  # While it is negative, generated code is not tried.
 
 
 def build(cells: Cells, channels: Channels, actions: Actions) -> Direct:
@@ -93,6 +97,13 @@ def jump_once(path: Path, general: Callable[[Path, Any], None]) -> None:
 
 
 def jump_by_generated_code(path: Path, state: Direct) -> None:
+    """Where few steps in a row are ordinary, the general loop is quicker, and takes over for a while."""
+    first = path.n_jumps
+    if state.credit < 0:
+        state.general(path, path.aggregator)
+        state.credit += 1 + (path.n_jumps - first) // JUMPS_A_CREDIT
+        return
     collect_changes(path)
     state.generated(path, state.memo)
+    state.credit = min(state.credit + path.n_jumps - first - STEPS_THAT_PAY, MOST_CREDIT)
     jump_once(path, state.general)

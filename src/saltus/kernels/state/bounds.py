@@ -40,6 +40,7 @@ class WindowTable(Table):
     sensitive: Indices  # The `moving` windows that bound rates.
     n_sensitive: int
     singular: Flags  # An envelope that may find no bound, or the integral that then takes over.
+    formulaic: Flags  # It is a formula of the time and of what jumps and events change.
     replays: Flags  # It reads the past through a lag.
 
 

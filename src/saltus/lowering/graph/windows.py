@@ -140,5 +140,6 @@ class WindowDraft:
             sensitive=sensitive,
             n_sensitive=len(sensitive),
             singular=np.isin(cell, np.concatenate([[], *map(np.ravel, self.singular)])),
+            formulaic=~reads(*Family) & (resolution == np.inf),
             replays=reads(Family.WAS, Family.ERA),
         )
