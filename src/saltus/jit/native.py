@@ -143,6 +143,11 @@ def bind(function: Function) -> Function:
     return _native(function)  # type: ignore[return-value]
 
 
+def are_ready(*functions: Kernel) -> bool:
+    """Whether `bind` defers none of these entry points. It lists those that it does."""
+    return not [function for function in functions if isinstance(bind(function), Deferred)]
+
+
 def _native(function: Kernel) -> Native:
     with _lock:
         if function not in _natives:

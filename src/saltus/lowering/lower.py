@@ -110,7 +110,8 @@ def _pack(
         serves[trigger_cells] = draft.number[triggers]
         window[draft.number[triggers]] = wiring.inputs.pairs(trigger_cells)[1]
     equations = system.table(wiring)
-    equations.forced |= bool(rules.rates.integral.hazards)
+    equations.needs_guard |= bool(rules.rates.integral.hazards)
+    equations.may_fade &= not (windows.moving.any() or rules.rates.integral.hazards)
     serves[equations.anchor] = np.arange(equations.size)
     diffusions = noisy.table(wiring)
     serves[diffusions.anchor] = np.arange(diffusions.size)

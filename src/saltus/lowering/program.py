@@ -92,7 +92,7 @@ class Program:
 
     def guarded_windows(self) -> Longs:
         """Those whose cells are bounded in ball arithmetic."""
-        kind, guarded = self.windows.kind, bool(self.equations.forced or self.equations.algebraic)
+        kind, guarded = self.windows.kind, bool(self.equations.needs_guard or self.equations.algebraic)
         return np.flatnonzero(
             (kind == WindowKind.INTEGRAL)
             | ((kind == WindowKind.ODE_STEP) & guarded)

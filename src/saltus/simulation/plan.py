@@ -1,7 +1,6 @@
 """A Program with the values and settings of one run, and the Paths that are made from it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +40,14 @@ def lowered(model: Model, request: Request, t0: float, may_branch: bool) -> tupl
             return program, initial
     program = lower(model, request)
     return program, first_slots(model, program, t0)
+
+
+def _coincidences(program: Program, t0: float, pausing: bool) -> Coincidences:
+    """Those of the last start time are kept."""
+    kept = program.derived.get((Coincidences, pausing))
+    if kept is None or kept.t0 != t0:
+        kept = program.derived[Coincidences, pausing] = Coincidences(program, t0, pausing)
+    return kept
 
 
 def first_slots(model: Model, program: Program, t0: float) -> Reals:
@@ -190,16 +197,8 @@ class Plan:
     def just_after(self, times: Any, pausing: bool = False) -> Any:
         """Times within the span, moved past any timed event that only rounding puts after them."""
         if self.program.actions.timers or END_TIME in self.program.constants.places:
-            times = (self._at_pauses if pausing else self._at_outputs).just_after(times)
+            times = _coincidences(self.program, self.t0, pausing).just_after(times)
         return np.minimum(np.maximum(times, self.t0), self.t1)
-
-    @cached_property
-    def _at_outputs(self) -> Coincidences:
-        return Coincidences(self.program, self.t0, pausing=False)
-
-    @cached_property
-    def _at_pauses(self) -> Coincidences:
-        return Coincidences(self.program, self.t0, pausing=True)
 
     def no_output(self) -> Output:
         return self.output(np.array([np.inf]), np.empty(0))

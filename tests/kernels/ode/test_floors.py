@@ -217,6 +217,36 @@ def test_a_chain_that_has_faded_takes_each_new_dose_in_few_steps(stepper):
     assert result.attrs["steps"] < 3000
 
 
+def rod(*rules, source=0.0):
+    heat = sl.variables(heat=np.ones(5), dims="i")
+    curvature = heat.shift(i=1, fill_value=0) - 2 * heat + heat.shift(i=-1, fill_value=0)
+    return sl.Model(sl.ODE(heat, 1e4 * curvature - heat**3 + source), [rule(heat) for rule in rules])
+
+
+@pytest.mark.parametrize("stepper", STEPPERS[:1] + STEPPERS[-1:])
+def test_a_fast_decay_that_nothing_can_undo_is_not_followed_to_the_end(stepper):
+    model = rod(lambda heat: sl.Event(every=1, effect={heat: heat + 1}))
+    free, fixed = (sl.solve(model, (0, 10), stepper=stepper, atol=atol) for atol in (None, 1e-10))
+    np.testing.assert_allclose(free.heat, fixed.heat, atol=1e-9)
+    assert free.attrs["steps"] < 3 * fixed.attrs["steps"]
+
+
+def test_a_fast_decay_still_finds_a_tiny_equilibrium():
+    result = sl.solve(rod(source=1e-30), (0, 10)).heat[-1]
+    np.testing.assert_allclose(result, 1e-34 * np.array([2.5, 4, 4.5, 4, 2.5]), rtol=1e-6)
+
+
+def test_a_fast_decay_is_followed_if_something_could_tell():
+    x, k = sl.variables(x=1.0), sl.parameters(k=-1e4)
+    decay, ends = sl.ODE(x, k * x * (1 + x)), {"t_eval": [0.01]}
+    turned = sl.Model(sl.ODE(x, k * x * (1 - x * x / 4)), sl.Event(at=[0.005], effect={k: 1e4}))
+    assert sl.solve(turned, (0, 10), **ends).x == pytest.approx(1, rel=1e-5)
+    multiplied = sl.Model(decay, sl.Event(at=[0.01], effect={x: x * np.exp(100)}))
+    assert sl.solve(multiplied, (0, 10), **ends).x == pytest.approx(0.5, rel=1e-5)
+    watched = sl.Model(decay, sl.Event(x < 1e-40, stop=True))
+    assert sl.solve(watched, (0, 10)).t_end == pytest.approx(np.log(0.5e40) / 1e4, rel=1e-6)
+
+
 @pytest.mark.parametrize("stepper", ["auto", "radau"])
 def test_a_variable_slides_along_a_moving_pole(stepper):
     x, s = sl.variables(x=1.0, s=0.02)

@@ -55,7 +55,7 @@ def test_a_pulse_at_a_turning_point_and_one_after_a_reset_are_seen():
 def test_only_what_could_hide_a_pulse_is_guarded(slope, guarded, always):
     model = sl.Model(RAMP, sl.ODE(v, u), sl.ODE(w, slope))
     equations = lower(model, Request()).equations
-    assert (equations.forced, equations.unlimited) == (guarded, always)
+    assert (equations.needs_guard, equations.unlimited) == (guarded, always)
 
 
 def test_the_guard_leaves_a_stiff_equation_its_long_steps():

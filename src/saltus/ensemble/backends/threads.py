@@ -13,8 +13,9 @@ import numpy as np
 from saltus.codegen.jumps.lanes import lane_functions
 from saltus.codegen.jumps.single import single_loop
 from saltus.errors import SimulationError
+from saltus.jit import layout
 from saltus.jit.block import copied
-from saltus.jit.native import bind
+from saltus.jit.native import are_ready, bind
 from saltus.jit.structs import Longs, Reals
 from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
 from saltus.kernels.lanes import LANES, Lanes, run_lanes, vacate
@@ -22,6 +23,7 @@ from saltus.kernels.state.codes import Fault, Status
 from saltus.kernels.state.path import Path
 from saltus.lowering.derived import is_made
 from saltus.lowering.sweeps import Points
+from saltus.numerics.random.stream import exponential
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL, Pace
 from saltus.simulation.buffers import make_room
@@ -191,6 +193,9 @@ class Worker:
         may_idle = plan.t1 == np.inf and plan.program.windows.size  # which only a Path can show
         if self.load < MIN_LANES or self.ensemble.callbacks or may_idle or len(plan.initial) > MAX_SLOTS:
             return link_loop(self.paths[0], plan.program)
+        if not are_ready(run_lanes, exponential, layout.save, layout.load):  # The worker will be built again.
+            self.call = (bind(run_lanes),)
+            return
         blank = self._path() if self.batch.next else self.paths[0]
         shared = [blank.output.values, blank.output.times, *[blank.initial] * (not self.ensemble.points)]
         twins = [copied(blank, lambda: [(a, a) for a in shared]) for _ in range(1, min(self.load, LANES))]

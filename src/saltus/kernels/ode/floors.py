@@ -7,6 +7,9 @@ again. Its `atol` is a *floor* under that, for the three cases in which no step 
 - It is small beside the rounding of its equation's terms (see `rounding.py`).
 - It reaches zero in a finite time, as under a root. Once the clock can no longer follow that, it is set to 0.
 
+Following a decay down to 1e-300 takes 700 steps. So where every variable has become negligible and is falling
+fast, and nothing could bring it back or notice, all are set to 0.
+
 While none of these applies, a step costs one comparison more for each variable.
 """
 
@@ -25,6 +28,7 @@ RISEN, POWER = 1e4, 4.0  # a rise is over this many floors up, once it is slower
 FUTILE = 1e-10  # of a rise's horizon: a step this short fails only because a scale is too low
 BRIEFEST = 1e-13  # relative to the time: a step this short passes, to get over a point that has no bound
 IMMINENT = 100.0  # brief steps, within which a vanishing variable's tangent reaches zero
+FAST = 1e4  # e-folds in the span, of a decay that would reach 1e-300 within a small part of it
 MATTERS = 0.01  # of a relative tolerance: less rounding than this is no longer measured
 LENIENCE = 4.0  # a floor that is raised to let a step pass, in errors of that step
 MAX_STALLS, RECOVERY = 16.0, 0.02  # see `_note_stall`
@@ -45,12 +49,32 @@ def begin_floors(path: Path) -> None:
 @inline
 def note_values(path: Path) -> None:
     """Take in the values from which a step starts."""
-    ode, floors = path.ode, path.ode.floors
+    ode, floors, has_faded = path.ode, path.ode.floors, path.ode.equations.may_fade and path.ode.smooth
     for i in range(ode.equations.size):
         size = abs(ode.y[i])
+        has_faded &= size <= ode.negligible[i]
         ode.negligible[i] = max(ode.negligible[i], floors.share[i] * size)
         if size <= FADED * ode.negligible[i] and not ode.smooth:
             _note_rise(path, i)
+    if has_faded:
+        _end_fast_decay(path)
+
+
+@outline
+def _end_fast_decay(path: Path) -> None:
+    ode, is_moving = path.ode, False
+    span = (path.t1 if path.t1 < np.inf else path.t) - path.x[START]
+    for i in range(ode.equations.size):
+        is_fast = ode.floors.share[i] and ode.slope[i] * span / ode.y[i] <= -FAST
+        if not is_fast and (ode.y[i] or ode.slope[i]):
+            return
+        is_moving |= ode.y[i] != 0
+    if is_moving:
+        for i in range(ode.equations.size):
+            ode.y[i] = path.x[ode.equations.stage[i]] = 0.0
+            _note_rise(path, i)
+        ode.smooth = 0
+        slope(path, path.t, ode.slope)
 
 
 @outline

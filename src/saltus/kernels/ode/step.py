@@ -171,7 +171,7 @@ def _may_hide_something(path: Path) -> bool:
     equations = path.ode.equations
     if equations.n_divisors and _crosses_pole(path) and not is_brief(path):
         return True
-    return equations.forced != 0 and not path.ode.guard(path)
+    return equations.needs_guard != 0 and not path.ode.guard(path)
 
 
 @outline

@@ -23,7 +23,7 @@ READ = 4  # Some channel's rate reads it.
 SINCE = 8
 FINAL_SUM = 16  # One rate reads this sum and no cell follows it, so it is queued only to be added up afresh.
 CLOSED = 32  # It is the SINCE of a closed form, whose number it `serves`.
-AFRESH = 64  # It is a short sum of a SMALL model, and is added up afresh at each change.
+AFRESH = 64  # It is a sum in a SMALL model of few terms, and is added up afresh at each change.
 
 SMALL = 48  # A model with at most this many channels may have a generated jump loop.
 
@@ -95,8 +95,9 @@ class Equations(Table):
     stage: Indices  # It holds the variable, as the equations read it.
     derivative: Indices
     plan: Lists  # Its one row computes every derivative.
-    forced: int  # A step could miss a pulse between its stages, so steps are guarded.
+    needs_guard: int  # A step could miss a pulse between its stages, so steps are guarded.
     timed: int  # The equations read the time.
+    may_fade: int  # Nothing can amplify the variables once they have all decayed, or tell how small they are.
     sharp: Indices  # These equations could hide a pulse in their variables (`lowering/equations/pulses.py`).
     n_sharp: int
     unlimited: int  # Such a pulse could hide in any step, however little the variables move.

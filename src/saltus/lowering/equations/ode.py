@@ -18,7 +18,7 @@ from saltus.expr.functions import where
 from saltus.expr.graph import Expr, t, walk
 from saltus.expr.points import every
 from saltus.expr.switches import STEPWISE, abscissae, smoothed
-from saltus.expr.transforms import ZERO, rewriter
+from saltus.expr.transforms import ZERO, increment, rewriter
 from saltus.expr.truths import TRUTHS
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.state.tables import Equations
@@ -138,6 +138,16 @@ class System:
         watched = self._hysteresis.applied(mode) if has_step else mode
         return Event(watched != held, {held: watched}, priority=np.inf)
 
+    def _is_only_added_to(self) -> bool:
+        """Whether no effect sets a variable to a multiple of one, which could amplify it."""
+        rules, prepared = self.dynamics.model.rules.values(), self.dynamics.prepared
+        changes = [
+            value if (added := increment(target, value)) is None else added
+            for rule in rules
+            for target, value in rule.effect.items()
+        ]
+        return not any(part is THE_STEP for part in walk(map(prepared, changes)))
+
     def lay_out(self, layout: Layout, windows: WindowDraft) -> None:
         """Give the equations their slots, and the step its window."""
 
@@ -176,11 +186,15 @@ class System:
         sizes = np.array([size(v.axes) for v in self.derivatives], int)
         mass = np.repeat([v not in self.algebraic for v in self.derivatives], sizes)
         sharp = np.flatnonzero(np.repeat(self.sharp, sizes))
+        read = np.append(wiring.inputs.pairs(plan.items)[1], derivative)
+        given = np.setdiff1d(read, np.append(plan.items, self.slots["stage"]))
+        is_steady = (wiring.timing[given] == Timing.STATIC).all()
         return Equations(
             size=len(derivative),
             plan=plan,
-            forced=self.is_guarded,
+            needs_guard=self.is_guarded,
             timed=self.reads_time,
+            may_fade=is_steady and mass.all() and self._is_only_added_to(),
             sharp=sharp,
             n_sharp=len(sharp),
             unlimited=self.pulses.unlimited,

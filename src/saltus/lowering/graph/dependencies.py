@@ -13,6 +13,8 @@ from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Timing
 from saltus.numerics.containers.lists import Lists, starts
 
+FEW_TERMS = 64  # in all of a small model's eager sums, up to which adding them up afresh costs little
+
 
 class Wiring:
     """Attributes:
@@ -101,7 +103,7 @@ class Wiring:
         final = (np.bincount(read, minlength=self.size) == 1) & (
             np.bincount(followed, minlength=self.size) == 0
         )
-        afresh = (self.inputs.lengths()[sums] <= 2 * tables.SMALL) & self.is_small
+        afresh = np.full(len(sums), self.is_small and len(terms) <= 2 * FEW_TERMS)
         self.flags[sums[afresh]] |= tables.AFRESH
         self.flags[sums[final[sums] & ~afresh]] |= tables.FINAL_SUM
 

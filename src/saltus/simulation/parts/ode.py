@@ -43,9 +43,9 @@ def attach(path: Path, setup: Setup) -> None:
 def link(path: Path, program: Program) -> None:
     if program.equations.size:
         steppers.link(path, program)
-    if program.equations.forced:
+    if program.equations.needs_guard:
         path.bounds.ball = ball(program)
-    if program.equations.forced and not program.has_hazards:  # which have a guard of their own
+    if program.equations.needs_guard and not program.has_hazards:  # which have a guard of their own
         path.ode.guard = bind(guard_step)
 
 
