@@ -15,6 +15,7 @@ object through ordinary attributes.
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from ctypes import addressof, c_char
 from typing import Any, ClassVar, get_args, get_origin
 
 import numpy as np
@@ -70,7 +71,7 @@ class Listed(list[Any]):
     def __init__(self, items: Iterable[Any]) -> None:
         super().__init__(items)
         self.addresses = np.array([address_of(item) for item in self], np.int64)
-        self.address = self.addresses.ctypes.data
+        self.address = address_of(self.addresses)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (), None, iter(self)
@@ -78,9 +79,12 @@ class Listed(list[Any]):
 
 def address_of(value: Any) -> int:
     """Where compiled code finds an object. It is 0 for a function that exists only in Python."""
-    if isinstance(value, Deferred) and value.stays_deferred():
-        return 0
-    return value.ctypes.data if isinstance(value, np.ndarray) else getattr(value, "address", 0)
+    if isinstance(value, np.ndarray):
+        # The buffer protocol is three times quicker, and a small solve asks for dozens of addresses.
+        return (
+            addressof(c_char.from_buffer(value)) if value.size and value.flags.carray else value.ctypes.data
+        )
+    return 0 if isinstance(value, Deferred) and value.stays_deferred() else getattr(value, "address", 0)
 
 
 class Struct:
@@ -103,7 +107,7 @@ class Struct:
 
     def __init__(self, **values: Any) -> None:
         words = np.zeros(len(self.fields) + PADDING, np.int64)
-        self._attach(words, words.ctypes.data)
+        self._attach(words, address_of(words))
         self.__setstate__(values)
 
     def _attach(self, words: Longs, address: int) -> None:

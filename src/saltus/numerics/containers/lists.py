@@ -21,7 +21,7 @@ class Lists(Table):
         return cls(start=starts(keys >> 32, size), items=keys.astype(np.int32))
 
     def lengths(self) -> Indices:
-        return np.diff(self.start)
+        return self.start[1:] - self.start[:-1]
 
     def pairs(self, rows: Any = None) -> tuple[Any, Any]:
         """Every item of the given rows (or of all), and its row's position among them."""

@@ -1,5 +1,7 @@
 """The event queue of a path, its record of firings, and the spread of changes through its cells."""
 
+from copy import deepcopy
+from functools import lru_cache
 from weakref import WeakSet
 
 import numpy as np
@@ -33,7 +35,7 @@ def attach(path: Path, setup: Setup) -> None:
     carried = actions.carried.lengths().max()
     reserve = int(np.count_nonzero(cells.family == Family.TRIGGER)) + 2 * actions.timers + 2
     is_delayed = bool((actions.flags[: path.channels.size] & tables.DEFERS).any())
-    queue = PriorityQueue.of((), (), (), 2 * reserve + FIRST_ARRIVALS * is_delayed)
+    queue = deepcopy(_empty_queue(2 * reserve + FIRST_ARRIVALS * is_delayed))
     path.events = EventState(
         queue=queue,
         scratch=np.zeros(max(actions.targets.lengths().max(), carried)),
@@ -46,6 +48,12 @@ def attach(path: Path, setup: Setup) -> None:
         payload=np.zeros(queue.size * carried),
         **{name: np.zeros(queue.size) for name in ("action", "timer", "epoch")},
     )
+
+
+@lru_cache(maxsize=4)
+def _empty_queue(least: int) -> PriorityQueue:
+    """Copying one takes a third of the time that making it does."""
+    return PriorityQueue.of((), (), (), least)
 
 
 def link(path: Path, program: Program) -> None:
