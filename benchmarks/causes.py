@@ -8,12 +8,55 @@ COMPILING = (
     "bounds that guard each step, though a short run calls some of them only a few times."
 )
 
+FIELDS = "Models from other fields"
+NEW_BOUND = (
+    "Every jump changes a variable that its own rate reads, so it leaves the generated loop, and the rate is "
+    "bounded afresh by interval arithmetic."
+)
+SHORT_PATHS = (
+    "A path has few jumps, so starting it, its events and its 101 rows of output take much of the time."
+)
+QUEUE = "Thousands of arrivals wait in a queue that also holds events, and each arrival needs a new draw."
+
 CAUSES: dict[tuple[str, str], str] = {
+    ("Networks", "sir"): (
+        "Starting paths and output take a third of the time. bngsim's time varies by a quarter between runs."
+    ),
+    ("Networks", "multistate, one path"): (
+        "Each jump must wait for the sum of its 18 rates, and the call itself takes a sixth of the time."
+    ),
+    (
+        FIELDS,
+        "An insurer's surplus",
+    ): "Each draw is checked for its bounds, and the closed form is the general one.",
+    (FIELDS, "A disk array, to its failure"): SHORT_PATHS,
+    (
+        FIELDS,
+        "An outbreak with gamma incubation",
+    ): "Arrivals that come out of order go through a tournament tree.",
+    (
+        FIELDS,
+        "An inventory with a lead time",
+    ): "One jump in 30 turns a condition, and the loop draws no channel.",
+    (FIELDS, "Stein's neuron"): (
+        "saltus bounds the voltage after each jump, whereas the loop knows that it only decays."
+    ),
+    (FIELDS, "Aftershocks with random marks"): NEW_BOUND,
+    (FIELDS, "A TCP window"): f"{NEW_BOUND} The loop inverts the rate's integral exactly.",
+    ("Cliffs", "waning after a fixed delay"): QUEUE,
+    ("Cliffs", "waning after a gamma delay"): f"{QUEUE} They come out of order.",
+    (
+        "Cliffs",
+        "a random cost of each recovery",
+    ): "A third of the jumps take an unpredictable branch, and draw.",
+    ("Cliffs", "a record of each recovery"): "Recorded jumps leave the generated loop, and each fills a row.",
+    ("Rates that follow an ODE", "Morris–Lecar"): (
+        "Each jump ends a step. The next Taylor series takes a third of the time, and new bounds a quarter."
+    ),
+    (
+        "Waiting and memory",
+        "First run, time-varying",
+    ): "Each of the two processes must first load Numba's compiler.",
     ("New models", "A BioModel, loaded and solved"): COMPILING,
     ("New models", "The same, against RoadRunner"): COMPILING,
-    ("Hawkes processes", "10,000 nodes"): (
-        "A jump costs little more than on 90 nodes, and over half of the time goes on output. Adding its 18 "
-        "kicks to h, which only output reads, takes 40%. The system takes about 15% to supply the memory for "
-        "a path's 8 MB of results."
-    ),
 }

@@ -35,7 +35,7 @@ saltus meets {met} of its {targets} targets.
 .venv/bin/uv run --isolated --python 3.12 --group benchmarks python -m benchmarks
 ```
 
-This makes the page in about 8 minutes on two idle cores. It needs C and C++ compilers for two of the
+This makes the page in about 10 minutes on two idle cores. It needs C and C++ compilers for two of the
 peers, and the network files in `../shared/data/networks/`. Name sections after the command to replace only
 their tables.
 

@@ -113,7 +113,7 @@ def noisy(drift, diffusion, jump):
 CORES = {
     "direct": small(by("direct"), SIDE),
     "lanes": small(
-        lambda ds, worker: worker.lanes is not None,
+        lambda ds, worker: worker.route.lanes is not None,
         SIDE | {"pair": sl.Jump(2 * B >> C, rate=B * (B - 1) / (1 + C))},
     ),
     "factored": ring(20, "factored"),

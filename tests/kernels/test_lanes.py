@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from xarray.testing import assert_identical
 
 import saltus as sl
-from saltus.ensemble.backends import threads
+from saltus.ensemble.backends import route, threads
 from saltus.simulation import integrator
 from saltus.simulation.methods.generated import LONG_RUN, is_linked
 
@@ -75,17 +75,17 @@ def assert_routes_agree(model, **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(threads.Worker, "run", lambda self, tick: (workers.append(self), run(self, tick)))
             patch.setattr("saltus.simulation.budget.FIRST_WORK", 1000)
-            patch.setattr(threads, "is_made", lambda function, program: True)
-            patch.setattr(threads, "MIN_LANES", fewest)
+            patch.setattr(route, "is_made", lambda function, program: True)
+            patch.setattr(route, "MIN_LANES", fewest)
             if not generates:
-                patch.setattr(threads, "can_generate", lambda program: False)
+                patch.setattr(route, "can_generate", lambda program: False)
             results.append(sl.solve(model, (0, 10), **options))
     assert_identical(results[0], results[2])
     assert_identical(results[1], results[2])
     first, second, third = workers[0], workers[len(workers) // 3], workers[-1]
-    assert is_linked(second.paths[0]) == bool(first.lanes)
-    assert not (second.lanes or is_linked(third.paths[0]))
-    return results[0], bool(first.lanes)
+    assert is_linked(second.paths[0]) == bool(first.route.lanes)
+    assert not (second.route.lanes or is_linked(third.paths[0]))
+    return results[0], bool(first.route.lanes)
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -147,7 +147,7 @@ def test_code_is_generated_for_one_path_only_if_it_is_long(monkeypatch):
     short, long = (sl.solve(model, (0, end), seed=1) for end in (50, 3000))
     assert short.n_jumps < LONG_RUN < long.n_jumps
     assert linked == [False, True]
-    monkeypatch.setattr(threads, "can_generate", lambda program: False)
+    monkeypatch.setattr(route, "can_generate", lambda program: False)
     assert_identical(long, sl.solve(model, (0, 3000), seed=1))
 
 
@@ -156,9 +156,9 @@ def test_paths_with_equations_move_into_lanes_on_their_way(monkeypatch):
     monkeypatch.setattr(threads.Worker, "run", lambda self, tick: (workers.append(self), run(self, tick)))
     model, options = sl.Model(CORE, FEATURES["equation"]), {"paths": 9, "seed": 1, "workers": 1}
     moved = sl.solve(model, (0, 400), **options)
-    monkeypatch.setattr(threads, "can_generate", lambda program: False)
+    monkeypatch.setattr(route, "can_generate", lambda program: False)
     assert_identical(moved, sl.solve(model, (0, 400), **options))
-    assert [bool(worker.lanes) for worker in workers] == [True, False]
+    assert [bool(worker.route.lanes) for worker in workers] == [True, False]
 
 
 def test_an_integrator_is_the_same_through_assignments_copies_and_pickles(monkeypatch):

@@ -82,7 +82,9 @@ def address_of(value: Any) -> int:
     if isinstance(value, np.ndarray):
         # The buffer protocol is three times quicker, and a small solve asks for dozens of addresses.
         return (
-            addressof(c_char.from_buffer(value)) if value.size and value.flags.carray else value.ctypes.data
+            addressof(c_char.from_buffer(value.data))
+            if value.size and value.flags.carray
+            else value.ctypes.data
         )
     return 0 if isinstance(value, Deferred) and value.stays_deferred() else getattr(value, "address", 0)
 

@@ -6,24 +6,17 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from saltus.codegen.jumps.lanes import lane_functions
-from saltus.codegen.jumps.single import single_loop
+from saltus.ensemble.backends.route import Route
 from saltus.errors import SimulationError
-from saltus.jit import layout
-from saltus.jit.block import copied
-from saltus.jit.native import are_ready, bind
 from saltus.jit.structs import Longs, Reals
-from saltus.kernels.batch import COUNTS, IDLE, Batch, report, run_paths
-from saltus.kernels.lanes import LANES, Lanes, run_lanes, vacate
+from saltus.kernels.batch import COUNTS, IDLE, Batch, report
 from saltus.kernels.state.codes import Fault, Status
 from saltus.kernels.state.path import Path
-from saltus.lowering.derived import is_made
 from saltus.lowering.sweeps import Points
-from saltus.numerics.random.stream import exponential
 from saltus.simulation import options
 from saltus.simulation.budget import INTERVAL, Pace
 from saltus.simulation.buffers import make_room
@@ -32,15 +25,9 @@ from saltus.simulation.compiling import with_kernels
 from saltus.simulation.failures import failure
 from saltus.simulation.integrator import Integrator
 from saltus.simulation.memory import require_memory
-from saltus.simulation.methods.generated import LONG_RUN, can_generate, is_linked, link_loop, new_lanes
 from saltus.simulation.parts.events import FIRST_ROWS
 from saltus.simulation.plan import Plan
 
-MIN_LANES = 4  # A worker with fewer paths runs them one at a time.
-MAX_SLOTS = 10_000  # So it does if a path has more slots, since each lane needs a path's memory.
-LEAST_SAMPLE = 0.25  # This share of a LONG_RUN is made before a run is judged long.
-MAX_QUEUE = 2048  # With more entries in each, the lanes' queues would not fit in the processor's cache.
-LOW_CREDIT = 1000  # Lanes with less are about to let their paths go on alone.
 SHARES_PER_WORKER = 4
 BYTES_PER_PATH = 40  # the memory that a path's result takes, apart from its saved values
 
@@ -143,13 +130,21 @@ class Ensemble:
                 self.error, self.worst = error, int(self.rank[path.index])
 
 
+def _new_path(ensemble: Ensemble) -> Path:
+    plan, times = ensemble.plan, ensemble.times
+    stamps = np.full(FIRST_ROWS, np.inf) if times is None else np.append(plan.just_after(times), np.inf)
+    path = plan.path(plan.output(stamps, ensemble.values.reshape(-1), times is None), times is None)
+    if ensemble.points:
+        path.initial = plan.initial.copy()
+    return path
+
+
 class Worker:
     def __init__(self, ensemble: Ensemble, load: int) -> None:
         self.ensemble = weakref.proxy(ensemble)  # a cycle would keep the result alive after its last use
-        self.load, plan = load, ensemble.plan
-        self.paths = [self._path()]
+        plan = ensemble.plan
         self.batch = Batch(
-            paths=self.paths,
+            paths=[_new_path(ensemble)],
             numbers=ensemble.numbers,
             per_point=ensemble.per_point,
             seeds=ensemble.seeds,
@@ -161,81 +156,36 @@ class Worker:
         if points := ensemble.points:
             self.batch.swept, self.batch.points = points.slots, points.values.ravel()
             self.batch.n_swept = len(points.slots)
-        self.lanes: Lanes | None = None
         self._integrators: dict[int, Integrator] = {}
-        self.call: tuple[Any, ...] = ()
-        self._may_generate = plan.method.runs_in_lanes and ensemble.times is not None
         if plan.program.request.precise:
             from saltus.ensemble.backends.mpmath import make_precise  # which needs mpmath
 
             make_precise(self.batch, plan)
             ensemble.values = np.asarray(self.paths[0].output.values).reshape(ensemble.values.shape)
             ensemble.t_end = np.asarray(self.batch.t_end)
-        has_equations = plan.program.equations.size or plan.program.diffusions.size
-        is_paid_for = is_made(single_loop if load < MIN_LANES else lane_functions, plan.program)
-        if is_paid_for or (load >= MIN_LANES and not has_equations):
-            self._generate()
-        self.call = self.call or (bind(run_paths), self.batch)
+        self.route = Route(plan, self.batch, load, partial(_new_path, self.ensemble))
 
-    def _path(self) -> Path:
-        plan, times = self.ensemble.plan, self.ensemble.times
-        stamps = np.full(FIRST_ROWS, np.inf) if times is None else np.append(plan.just_after(times), np.inf)
-        path = plan.path(plan.output(stamps, self.ensemble.values.reshape(-1), times is None), times is None)
-        if self.ensemble.points:
-            path.initial = plan.initial.copy()
-        return path
-
-    def _generate(self) -> None:
-        """Go on with generated code if the model has any, and in lanes if there are paths for them."""
-        plan, wanted, self._may_generate = self.ensemble.plan, self._may_generate, False
-        if not (wanted and can_generate(plan.program)):
-            return
-        may_idle = plan.t1 == np.inf and plan.program.windows.size  # which only a Path can show
-        if self.load < MIN_LANES or self.ensemble.callbacks or may_idle or len(plan.initial) > MAX_SLOTS:
-            return link_loop(self.paths[0], plan.program)
-        if not are_ready(run_lanes, exponential, layout.save, layout.load):  # The worker will be built again.
-            self.call = (bind(run_lanes),)
-            return
-        blank = self._path() if self.batch.next else self.paths[0]
-        shared = [blank.output.values, blank.output.times, *[blank.initial] * (not self.ensemble.points)]
-        twins = [copied(blank, lambda: [(a, a) for a in shared]) for _ in range(1, min(self.load, LANES))]
-        self.batch.paths = self.paths = self.paths + twins
-        self.lanes = new_lanes(plan.program, self.paths)
-        self.call = bind(run_lanes), self.batch, self.lanes
-
-    def _link_lanes(self) -> None:
-        """Give paths that go on outside their lanes the loop for one path, which is compiled only then."""
-        lanes, program = self.lanes, self.ensemble.plan.program
-        if lanes and (lanes.live == 1 or lanes.credit < LOW_CREDIT) and not is_linked(self.paths[0]):
-            for path in self.paths:
-                link_loop(path, program, lanes.memo)
-
-    def _is_long(self, path: Path) -> bool:
-        """Whether the worker is on course for enough jumps to pay for generating code."""
-        plan, batch = self.ensemble.plan, self.batch
-        done = (batch.done + (path.t - plan.t0) / (plan.t1 - plan.t0)) / self.load
-        return path.n_jumps * (batch.done + 1) >= max(done, LEAST_SAMPLE) * LONG_RUN
+    @property
+    def paths(self) -> list[Path]:
+        return self.batch.paths
 
     def run(self, tick: Callable[[], None]) -> None:
         ensemble, batch, pace = self.ensemble, self.batch, Pace(self.ensemble.plan.program)
         ensemble.share(batch)
         while not ensemble.cancelled:
-            status = pace.run(batch, *self.call)
+            status = pace.run(batch, *self.route.call)
             path = self.paths[batch.caller]
             if status == Status.DRAINED:
                 if batch.last:
                     return
                 ensemble.share(batch)
-            elif status == Status.PAUSED and self._may_generate and self._is_long(path):
-                self._generate()
             elif status == Status.PAUSED and ensemble.plan.is_idle(path):
                 report(batch, path, Status.REACHED)
             elif status == Status.PAUSED:
-                self._link_lanes()
+                self.route.review(path)
             elif status == Status.FULL:
                 make_room(path, ensemble.plan)
-                if self.lanes and path.events.queue.size > MAX_QUEUE:
-                    self.lanes.credit = -options.LARGEST // 2
+                self.route.note_growth(path)
             elif status == Status.CALLING:
                 self._integrator(path).call_back()
             elif status == Status.FAILED:
@@ -259,5 +209,4 @@ class Worker:
         for at, path in enumerate(self.paths):
             if path.index != IDLE and not ensemble.is_wanted(path.index):
                 path.index = IDLE
-                if self.lanes:
-                    vacate(self.lanes, self.lanes.places.tolist().index(at))
+                self.route.drop(at)
