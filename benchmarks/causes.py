@@ -49,7 +49,10 @@ CAUSES: dict[tuple[str, str], str] = {
         "Cliffs",
         "a random cost of each recovery",
     ): "A third of the jumps take an unpredictable branch, and draw.",
-    ("Cliffs", "a record of each recovery"): "Recorded jumps leave the generated loop, and each fills a row.",
+    (
+        "Cliffs",
+        "a record of each recovery",
+    ): "Most of the time goes on fresh memory and on sorting the table of firings.",
     ("Rates that follow an ODE", "Morris–Lecar"): (
         "Each jump ends a step. The next Taylor series takes a third of the time, and new bounds a quarter."
     ),

@@ -128,8 +128,10 @@ def test_options_change_nothing_between_routes(options):
     assert assert_routes_agree(sl.Model(CORE, FEATURES["fixed delay"], FEATURES["powers"]), **options)[1]
 
 
-def test_a_recorded_jump_is_left_to_the_kernels():
-    result, in_lanes = assert_routes_agree(sl.Model(CORE, rare=sl.Jump(B >> C, k=0.1)), record=["rare"])
+@pytest.mark.parametrize("record", [True, ["often"], {"often": [B, t, k], "late": [A]}, {"often": [B / A]}])
+def test_firings_are_recorded_alike(record):
+    model = sl.Model(CORE, often=sl.Jump(A >> A + C, k=4), late=sl.Jump(B >> A, k=0.5, delay=1))
+    result, in_lanes = assert_routes_agree(model, record=record)
     assert in_lanes and result.C[:, -1].sum() > 0
 
 

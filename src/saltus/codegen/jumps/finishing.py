@@ -7,7 +7,8 @@ from typing import Any
 from saltus.codegen.jumps.first_half import Reader, cell_value, overlaid
 from saltus.codegen.jumps.ordinary import Ordinary
 from saltus.codegen.jumps.state import limit, moving, nothing, read
-from saltus.codegen.tracer import block, call, forever, when
+from saltus.codegen.tracer import block, call, cases, forever, when
+from saltus.kernels.core.actions import LOG_HEAD
 from saltus.kernels.events.queue import drop_first, postpone
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import TIME
@@ -38,9 +39,9 @@ def _slot(model: Ordinary, path: Path, old: Reader, slot: Any) -> Any:
 
 
 def finishers(model: Ordinary) -> dict[Callable[..., None], list[int]]:
-    """The functions that update the event queue, each with the actions that need it."""
-    needed: dict[Callable[..., None], list[int]] = {_postponed: model.delayed, _arrived: model.arrivals}
-    return {finish: actions for finish, actions in needed.items() if actions}
+    """The functions that update the event queue or the record, each with the actions that need it."""
+    needed = (_postponed, model.delayed), (_arrived, model.arrivals), (_recorded, model.recorded)
+    return {finish: actions for finish, actions in needed if actions}
 
 
 def _postponed(model: Ordinary, path: Path, old: Reader, new: Any) -> None:
@@ -56,3 +57,16 @@ def _arrived(model: Ordinary, path: Path, old: Reader, new: Any) -> None:
     for _ in when(path.due <= new["now"], likely=False):
         new["channel"], new["next"], new["carry"] = nothing(model), new["now"], 0.0
         new["first"], new["second"] = old("first"), old("second")
+
+
+def _recorded(model: Ordinary, path: Path, old: Reader, new: Any) -> None:
+    """Add a row to the log, as `actions.observe` does. The state's "most" has kept room for it."""
+    log, channel = path.events.log, old("channel")
+    row, log.row = log.row * log.width, log.row + 1
+    log.values[row], log.values[row + 1], log.values[row + 2] = 1.0 * path.index, new["now"], 1.0 * channel
+    observed = model.program.actions.observed
+    for each in cases(channel, [each for each in model.recorded if len(observed.row(each))]):
+        for at, slot in enumerate(observed.row(each).tolist()):
+            for after, state in enumerate((old, new.__getitem__)):
+                value = new["now"] if slot == TIME else _slot(model, path, state, slot)
+                log.values[row + (LOG_HEAD + 2 * at + after)] = value

@@ -90,7 +90,7 @@ class _Functions:
 
         model, width, new = self.model, self.width, partial(_Rows, self.moving, after)
         held, refused = _List(), _List(lanes.refused)
-        queueing = {finish: _List() for finish in finishers(model)}
+        finishing = {finish: _List() for finish in finishers(model)}
         for group in count(0, (lanes.live + (width - 1)) >> width.bit_length() - 1):
             first = group * width
             each = [old(first + lane) for lane in range(width)]
@@ -99,11 +99,11 @@ class _Functions:
             for lane, apart in enumerate(made.apart):
                 new(first + lane).update(apart)
             is_done = made.is_ordinary & made.is_in_time
-            for finish, is_needed in made.queueing.items():
-                queueing[finish].add(first, is_done & is_needed)
+            for finish, is_needed in made.finishing.items():
+                finishing[finish].add(first, is_done & is_needed)
             for _ in when(any_of(~is_done), likely=False):
                 held.add(first, ~is_done)
-                new(first, width).update({"ordinary": made.is_ordinary} | made.queueing)
+                new(first, width).update({"ordinary": made.is_ordinary} | made.finishing)
         for lane in held:  # Those that only output holds back need not leave.
             is_done = Local(False)
             for _ in when((new(lane)["ordinary"] != 0) & (lanes.away[lane] == 0)):
@@ -111,9 +111,9 @@ class _Functions:
                 _Rows(self.fixed, lanes.fixed, lane)["horizon"] = horizon
                 is_done.value = new(lane)["now"] < horizon
             refused.add(lane, ~is_done.value)
-            for finish, waiting in queueing.items():
+            for finish, waiting in finishing.items():
                 waiting.add(lane, is_done.value & (new(lane)[finish] != 0))
-        for finish, waiting in queueing.items():
+        for finish, waiting in finishing.items():
             for lane in waiting:
                 finish(model, lanes.paths[lane], old(lane), new(lane))
         return refused.length.value

@@ -34,7 +34,7 @@ class Ordinary:
         found = {channel: self._obstacle(channel) for channel in range(program.channels.size)}
         self.obstacles = {channel: reason for channel, reason in found.items() if reason}
         self.channels = [channel for channel, reason in found.items() if not reason]
-        self.delayed = self.flagged(tables.DEFERS)
+        self.delayed, self.recorded = self.flagged(tables.DEFERS), self.flagged(tables.RECORDED)
         self.arrivals = [int(a) for a in program.actions.later[self.delayed] if self._is_ordinary_arrival(a)]
         self.actions = self.channels + self.arrivals
         targets = program.actions.targets
@@ -91,9 +91,9 @@ class Ordinary:
     def _obstacle(self, action: int) -> str:
         actions, writes = self.program.actions, self._writes(action)
         flags, amounts = actions.flags[action], actions.amounts[slice(*actions.changes.start[action:][:2])]
-        if flags & tables.RECORDED:
-            return "is recorded"
-        if flags & ~(PLAIN | tables.DEFERS) or (
+        if len(actions.observer.row(action)):
+            return "has a formula recorded"
+        if flags & ~(PLAIN | tables.DEFERS | tables.RECORDED) or (
             flags & tables.DEFERS and actions.flags[actions.later[action]] & tables.CARRIES
         ):
             return "keeps values until it arrives"

@@ -46,7 +46,7 @@ def single_loop(program: Program) -> Generated:
                     state["horizon"] = write_rows(model, path, old, step.new["now"])
                     leave(~(step.new["now"] < state["horizon"]))
                 new = _Registers(step.new | step.apart[0])
-                for finish, is_needed in step.queueing.items():
+                for finish, is_needed in step.finishing.items():
                     for _ in when(is_needed):
                         finish(model, path, old, new)
                 for key in moving(model):

@@ -69,13 +69,21 @@ def read(model: Ordinary, path: Path, key: Key) -> Any:
         case "horizon":
             return m.minimum(limit(model, path), path.output.times[path.output.row])
         case "most":
-            return select(_may_step(model, path), path.max_jumps, 0)
+            return select(_may_step(model, path), _most_jumps(model, path), 0)
     return getattr(path, str(key))
 
 
 def limit(model: Ordinary, path: Path) -> Any:
     """When the driver is next needed for anything but output."""
     return path.calm if model.delayed else m.minimum(path.calm, path.due)
+
+
+def _most_jumps(model: Ordinary, path: Path) -> Any:
+    """The row that fills the log is left to the kernels, which then have it grown."""
+    if not model.recorded:
+        return path.max_jumps
+    fitting = path.n_jumps + (path.events.log.rows - path.events.log.row - 1)
+    return select(fitting < path.max_jumps, fitting, path.max_jumps)
 
 
 def _may_step(model: Ordinary, path: Path) -> Any:

@@ -33,7 +33,7 @@ class Step:
     new: the state after the step, but for the parts that are `apart`.
     apart: for each lane, its random stream and its "delay".
     is_ordinary: whether the step is so, if it `is_in_time` or `write_rows` makes it so.
-    queueing: functions that update the event queue, each with whether it must finish the step.
+    finishing: functions that update the Path, each with whether it must finish the step.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Step:
         self._draw()
         self.is_ordinary = reduce(operator.and_, self.checks)
         self.is_in_time = now < old("horizon")
-        self.queueing = {finish: is_among(action, actions) for finish, actions in finishers(model).items()}
+        self.finishing = {finish: is_among(action, actions) for finish, actions in finishers(model).items()}
         self.new = {key: self._read(key) for key in moving(model) if key not in WORDS}
 
     def _thin(self, action: Any) -> None:
