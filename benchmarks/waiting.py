@@ -105,7 +105,7 @@ def repeated_solve():
 def threads():
     for name, paths in (("multistate", 256), ("egfr_net", 4)):
         run = {"model": network(name), "span": SPANS[name], "paths": paths}
-        one, two = (fastest(ours.solve, **run, workers=n, repeats=2, clock=time.perf_counter) for n in (1, 2))
+        one, two = (fastest(ours.solve, **run, workers=n, repeats=5, clock=time.perf_counter) for n in (1, 2))
         row(f"Two threads, {name}", f"{duration(one)} to {duration(two)}, elapsed", *at_least(one / two, 1.9))
 
 
