@@ -47,6 +47,7 @@ def _lower(model: Model, request: Request) -> Program:
     events = [rule for rule in model.rules.values() if isinstance(rule, Event)]
     refuse_root_functions([*events, *request.callbacks], dynamics)
     system, noisy = System(flows, dynamics), NoisySystem(flows, dynamics)
+    system.hold_roundings(rule.rate for rule in model.rules.values() if isinstance(rule, Jump))
     silent = [*(flow.anchor for flow in flows.values() if flow.anchor), *system.switches]
     for symbol in (*(flow.since for flow in flows.values()), *(s for event in silent for s in event.effect)):
         dynamics.declare(symbol, Timing.DISCRETE)

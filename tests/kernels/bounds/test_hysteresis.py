@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import assert_mean
 
 import saltus as sl
 
@@ -69,6 +70,17 @@ def test_a_rounded_variable_in_an_equation_steps_only_where_it_truly_does(steppe
     model = sl.Model(sl.ODE(c, 2 - c * c / 2), sl.ODE(z, np.floor(c)))
     passes_one = np.arctanh(0.5) - np.arctanh(0.05)
     assert sl.solve(model, (0, 200), stepper=stepper).z[-1] == pytest.approx(200 - passes_one, abs=1e-6)
+
+
+@pytest.mark.parametrize("variable_rate", ["thinning", "vr_direct", "vr_frm"])
+def test_so_does_one_in_a_rate(variable_rate, stepper):
+    never, later = sl.Jump(0 >> n, rate=np.floor(c)), sl.Jump({z: z + 1}, rate=np.ceil(4 * c) / np.ceil(c))
+    model = sl.Model(sl.ODE(c, c * (1 - c)), never, later)
+    ends = sl.solve(
+        model, (0, 100), t_eval=[100], paths=200, seed=1, stepper=stepper, variable_rate=variable_rate
+    )
+    assert ends.n.max() == 0
+    assert_mean(ends.z, 400 - np.log(3 * 9 * 27))  # c reaches 1/4, 1/2 and 3/4 at the logarithms of these
 
 
 def test_a_rounded_variable_may_be_nan_in_a_branch_that_is_not_taken(stepper):

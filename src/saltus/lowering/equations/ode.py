@@ -7,6 +7,7 @@ variables are being made consistent, their equations follow their switches, whic
 They do so by degrees, so that a solution can be followed from one side of a switch to the other.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -102,6 +103,15 @@ class System:
         self.derivatives |= {
             v: loosened(slope) for v, slope in self.derivatives.items() if v in self.algebraic
         }
+
+    def hold_roundings(self, rates: Iterable[Expr]) -> None:
+        """Give each floor or ceil of a stepped variable a switch, so that errors alone do not move it."""
+        roundings = [
+            part for part in walk(map(self.dynamics.prepared, rates)) if self._hysteresis.is_rounding(part)
+        ]
+        for rounding in roundings:
+            self._hold_any(rounding, has_step=True)
+        self.dynamics.held |= {rounding: self._held[rounding] for rounding in roundings}
 
     def _smoothed(self, expr: Expr) -> Expr:
         """At a kink both branches agree, so only a switch with a step in it has hysteresis."""

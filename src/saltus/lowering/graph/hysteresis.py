@@ -39,6 +39,8 @@ class Hysteresis:
 
     def _watched(self, expr: Expr) -> Expr:
         """One node. A sign or a step function is two comparisons."""
+        if expr in self.dynamics.held:
+            return self.dynamics.held[expr]
         if expr.op in ("sign", "heaviside") and self._is_stepped(x := expr.args[0]):
             return expr.with_args([self._watched(x > 0) - self._watched(x < 0), *expr.args[1:]])
         if expr.op in SENSES and (unrounded := self._unrounded(expr)) is not expr:

@@ -45,6 +45,7 @@ def _any(count: Expr) -> Expr:
 class Dynamics:
     """Attributes:
     replaced: symbols that stand for an expression, such as a closed-form flow.
+    held: roundings of stepped variables in rates, and the hidden variables that hold their values.
     twins: the constant copies that hold varying symbols' initial values, and their originals.
     """
 
@@ -55,6 +56,7 @@ class Dynamics:
         self.model, self.replaced = model, replaced
         self.assigned = {base(target) for rule in rules for target in rule.effect} | replaced.keys()
         self._standing_for = {value: symbol for symbol, value in replaced.items()}
+        self.held: dict[Expr, Symbol] = {}
         self.twins: dict[Symbol, Symbol] = {}
         self._timings: dict[Expr, Timing] = {t: Timing.LIVE}
         self.prepared = rewriter(self._prepare, keep=[*replaced.values(), *kept])
