@@ -25,7 +25,7 @@ from saltus.lowering.graph.formulas import READS, Step, added, standing_for, wri
 from saltus.lowering.program import Program
 from saltus.numerics.arithmetic import maths as m
 
-MAX_STEPS = 200  # with more, the leaf would take over a second to compile
+MAX_STEPS = 200  # in the equations' formulas; larger ones are left to the other steppers
 SIGNS = {"add": (1, 1), "subtract": (1, -1), "negative": (-1,)}
 KINKED = STEPWISE | {"absolute", "minimum", "maximum", "interp_linear"}
 

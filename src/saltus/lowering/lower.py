@@ -6,7 +6,7 @@ import numpy as np
 
 from saltus.jit.structs import Indices
 from saltus.kernels.state import tables
-from saltus.kernels.state.codes import Family, WindowKind
+from saltus.kernels.state.codes import Family
 from saltus.lowering.equations.ode import System, refuse_open_edges
 from saltus.lowering.equations.sde import NoisySystem
 from saltus.lowering.equations.tapes import name_records, pack_tapes
@@ -126,14 +126,13 @@ def _pack(
     read = wiring.changing_inputs(np.zeros_like(propensities), propensities, 1).items
     cells = wiring.cells(serves, np.concatenate([owner, partner, channels.reads.items, read]))
 
-    idle = windows.cell[(windows.kind == WindowKind.INTEGRAL) & (windows.singular > 0)]
     rule, position = draft.by_action("origin", np.int32, np.int64)
     row = factor_out(wiring, observed.saved) if request.hawkes else Saved(observed.saved)
     return Program(
         request=request,
         cells=cells,
         channels=channels,
-        actions=pack_actions(draft, wiring, cells, idle, window, opening, rules.timers),
+        actions=pack_actions(draft, wiring, cells, windows.idle_cells(), window, opening, rules.timers),
         windows=windows,
         varying=pack_varying(wiring, moving, propensities, rules.rates.integral.residue_slot),
         equations=equations,

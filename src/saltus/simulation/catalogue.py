@@ -31,7 +31,7 @@ _BY_PART: tuple[tuple[Kernel, ...], ...] = (
     (batch.run_paths, *_FOR_GENERATED_LOOPS, merge_tallies),
     (driver.begin, driver.advance, reseed.reseed, layout.save, layout.load),
     (hawkes.write, thinner.evaluate, thinner.draw),
-    (queue.serve, queue.postpone, queue.drop_first, priorities.choose_by_priority),
+    (queue.serve, priorities.choose_by_priority),
     (windows.renew, windows.accept, windows.open_envelope, windows.open_own_bound),
     (crossings.open_condition, margins.tighten),
     (switching.step, radau.attempt, rounding.measure, step_guard.guard_step),

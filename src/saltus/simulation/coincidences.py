@@ -28,10 +28,8 @@ class Coincidences:
             for _, rule in program.rules
             if isinstance(rule, Event) and not (pausing and rule.condition is not None)
         ]
-        self.t0, self.is_rounded = (
-            t0,
-            any(_is_rounded(event, t0, program.request.precise) for event in events),
-        )
+        self.t0 = t0
+        self.is_rounded = any(_is_rounded(event, t0, program.request.precise) for event in events)
         times, slack = [np.empty(0)], [np.empty(0)]
         for event in events:
             listed = (

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.kernels.batch import IDLE, Batch
+from saltus.kernels.events.queue import first_action
 from saltus.kernels.lanes import Lanes, present
 from saltus.kernels.state.codes import WindowKind
 from saltus.kernels.state.path import Path
@@ -132,7 +133,7 @@ def _next_action(path: Path) -> int:
     if not min(path.due, path.expiry) < (path.t_next if path.pending else np.inf):
         return int(path.channel) if 0 <= path.channel < path.channels.size else UNKNOWN
     if path.due < path.expiry:
-        action = int(path.events.action[path.events.queue.first])
+        action = int(first_action(path))
         return EQUATIONS if path.actions.flags[action] & SILENT else action
     table, window = path.bounds.table, path.bounds.heap.items[0]
     if (

@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 
 from saltus.codegen.jumps.ordinary import Ordinary
-from saltus.codegen.jumps.state import LARGEST_COUNT, Key, nothing
+from saltus.codegen.jumps.state import LARGEST_COUNT, WORDS, Key, nothing
 from saltus.codegen.leaves import computed
 from saltus.codegen.tracer import Local, call, cases, constant, scratch, select, when
 from saltus.jit.structs import Reals
@@ -27,7 +27,6 @@ from saltus.numerics.random.stream import EDGES, Stream, bits, exponential, laye
 
 Values = dict[Any, Any]  # by Key
 Reader = Callable[[Key], Any]
-WORDS = "first", "second"  # of the random stream
 
 
 def cell_value(program: Program, cell: int, read: Reader, tables_in: Reals, arithmetic: Any = floats) -> Any:
@@ -122,7 +121,7 @@ class FirstHalf:
         if action in self.model.delayed:
             new["delay"] = known(int(actions.delay[action]))
         targets = actions.targets.row(action).tolist()
-        for slot, source in zip(targets, actions.sources[actions.targets.start[action] :], strict=False):
+        for slot, source in zip(targets, actions.sources[actions.targets.places(action)], strict=True):
             flags = program.cells.flags[slot]
             value = new[slot] = self.now if flags & tables.SINCE else known(int(source))
             if flags & tables.SPECIES:

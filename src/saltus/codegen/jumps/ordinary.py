@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from saltus.kernels.ssa.direct import lazy_coefficients
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family, WindowKind
 from saltus.lowering.derived import per_program
@@ -22,6 +23,8 @@ class Ordinary:
     compound: those of them that compute something first, or assign some of the slots `assigned`.
     written: the slots that all of them change or assign.
     derived: the eager cells that follow them, in the order in which they are computed.
+    lazy: the coefficients that are computed for each draw.
+    envelopes: the windows that thin the ordinary channels.
     conditions: the windows of conditions that vary with time, and that steps may change.
     watched: the derived cells that any other window, an event or a record follows. A step that changes
         one of them is not ordinary.
@@ -29,12 +32,14 @@ class Ordinary:
 
     def __init__(self, program: Program) -> None:
         self.program, cells, windows = program, program.cells, program.windows
-        self._idle = set(windows.cell[(windows.kind == WindowKind.INTEGRAL) & (windows.singular > 0)])
+        self._idle = set(windows.idle_cells())
         self._conditions = set(windows.cell[(windows.kind == WindowKind.CONDITION) & (windows.formulaic > 0)])
         found = {channel: self._obstacle(channel) for channel in range(program.channels.size)}
         self.obstacles = {channel: reason for channel, reason in found.items() if reason}
         self.channels = [channel for channel, reason in found.items() if not reason]
         self.delayed, self.recorded = self.flagged(tables.DEFERS), self.flagged(tables.RECORDED)
+        self.lazy = lazy_coefficients(cells, program.channels).tolist()
+        self.envelopes = np.unique(program.actions.window[self.flagged(tables.THINNED)]).tolist()
         self.arrivals = [int(a) for a in program.actions.later[self.delayed] if self._is_ordinary_arrival(a)]
         self.actions = self.channels + self.arrivals
         targets = program.actions.targets
@@ -53,15 +58,10 @@ class Ordinary:
     def flagged(self, flag: int) -> list[int]:
         return [channel for channel in self.channels if self.program.actions.flags[channel] & flag]
 
-    def lazy(self) -> list[int]:
-        """The coefficients that are computed for each draw."""
-        coefficients = np.unique(self.program.channels.coefficient)
-        return coefficients[self.program.cells.flags[coefficients] & tables.LAZY > 0].tolist()
-
     @cached_property
     def operations(self) -> set[str]:
         """Those that every step makes."""
-        families = self.program.cells.family[[*self.lazy(), *self.derived]]
+        families = self.program.cells.family[[*self.lazy, *self.derived]]
         return {step.op for family in families[families >= 0] for step in self.program.families[family]}
 
     @cached_property
@@ -90,7 +90,7 @@ class Ordinary:
 
     def _obstacle(self, action: int) -> str:
         actions, writes = self.program.actions, self._writes(action)
-        flags, amounts = actions.flags[action], actions.amounts[slice(*actions.changes.start[action:][:2])]
+        flags, amounts = actions.flags[action], actions.amounts[actions.changes.places(action)]
         if len(actions.observer.row(action)):
             return "has a formula recorded"
         if flags & ~(PLAIN | tables.DEFERS | tables.RECORDED) or (
@@ -129,7 +129,7 @@ def obstacle(program: Program) -> str:
     if not found.channels:
         channel, reason = next(iter(found.obstacles.items()))
         return f"{program.describe(channel)} {reason}"
-    cells = [*found.lazy(), *found.derived, *program.actions.plan.pairs(np.array(found.actions))[1]]
+    cells = [*found.lazy, *found.derived, *program.actions.plan.pairs(np.array(found.actions))[1]]
     if len(program.cells.inputs.pairs(np.array(cells, int))[1]) + len(found.written) > MAX_OPERATIONS:
         return f"a jump reads and writes more than {MAX_OPERATIONS} numbers"
     return ""

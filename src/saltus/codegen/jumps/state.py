@@ -21,8 +21,9 @@ from saltus.numerics.arithmetic import maths as m
 
 Key = int | str | tuple[str, int]
 
+WORDS = "first", "second"  # of the random stream
 KINDS: dict[Key, type] = {"channel": int, "arrival": int, "jumps": int, "most": int}
-KINDS |= {"first": np.uint64, "second": np.uint64}  # All other numbers are floats.
+KINDS |= dict.fromkeys(WORDS, np.uint64)  # All other numbers are floats.
 LARGEST_COUNT = 2.0**52
 
 
@@ -31,17 +32,12 @@ def nothing(model: Ordinary) -> int:
     return int(model.program.actions.size)
 
 
-def windows(model: Ordinary) -> list[int]:
-    """Those that thin the ordinary channels."""
-    return np.unique(model.program.actions.window[model.flagged(tables.THINNED)]).tolist()
-
-
 def moving(model: Ordinary) -> list[Key]:
     """The keys of what steps change."""
     slots = [slot for slot in (*model.written, *model.derived) if slot not in model.watched]
-    strains = [("strain", window) for window in windows(model)]
+    strains = [("strain", window) for window in model.envelopes]
     queue = ["due", "arrival"] if model.delayed else []
-    return ["now", "next", "carry", "channel", "jumps", "first", "second", *slots, *strains, *queue]
+    return ["now", "next", "carry", "channel", "jumps", *WORDS, *slots, *strains, *queue]
 
 
 def read(model: Ordinary, path: Path, key: Key) -> Any:
@@ -89,7 +85,7 @@ def _most_jumps(model: Ordinary, path: Path) -> Any:
 def _may_step(model: Ordinary, path: Path) -> Any:
     """The checks that hold for any number of steps."""
     program, x = model.program, path.x
-    fixed = set(program.channels.coefficient.tolist()) - {*model.lazy(), *moving(model)}
+    fixed = set(program.channels.coefficient.tolist()) - {*model.lazy, *moving(model)}
     counts = [slot for slot in model.written if program.cells.flags[slot] & tables.SPECIES]
     checks = [(path.stepping | path.handed_over) == 0]
     checks += [reduce(m.minimum, (x[slot] for slot in sorted(fixed)), MAX_RATE) >= 0.0]

@@ -1,8 +1,8 @@
 """One step of the direct method: perform the pending action, and draw the next jump.
 
-After its first half (`first_half.py`) it has no branch, so it works on single numbers or on vectors of them.
-It gives a new state, and says whether that is what the kernels would have reached. `ssa/loop.py` and
-`ssa/direct.py` are the kernels' version.
+After its first half (`first_half.py`) it works on single numbers or on vectors of them. Lanes branch apart
+only to check a condition or to fill the memo. It gives a new state, and says whether that is what the kernels
+would have reached. `ssa/loop.py` and `ssa/direct.py` are the kernels' version.
 """
 
 import operator
@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from saltus.codegen.jumps.finishing import finishers
-from saltus.codegen.jumps.first_half import WORDS, FirstHalf, Reader, Values, cell_value, is_among, overlaid
+from saltus.codegen.jumps.first_half import FirstHalf, Reader, Values, cell_value, is_among, overlaid
 from saltus.codegen.jumps.memo import Remembering
 from saltus.codegen.jumps.ordinary import Ordinary
-from saltus.codegen.jumps.state import Key, moving, nothing, windows
+from saltus.codegen.jumps.state import WORDS, Key, moving, nothing
 from saltus.codegen.tracer import Local, constant, converted, items, load, select, vector, when
 from saltus.jit.structs import Reals
 from saltus.kernels.bounds.windows import SHARE
@@ -57,7 +57,7 @@ class Step:
         self._thin(action)
         self._add_changes([lane(performed) for lane in each])
         arithmetic = Remembering(memo, model.operations)
-        for cell in (*model.derived, *model.lazy()):
+        for cell in (*model.derived, *model.lazy):
             self.values[cell] = cell_value(self.program, cell, self._read, tables_in, arithmetic)
         self.checks += [self.values[cell] == old(cell) for cell in model.watched]
         self.checks += [self._holds_on(window, earlier, tables_in) for window in model.conditions]
@@ -70,7 +70,7 @@ class Step:
     def _thin(self, action: Any) -> None:
         """Accept a candidate that lies under the lower bound of its rate."""
         program, old, thinned = self.program, self.old, self.model.flagged(tables.THINNED)
-        for window in windows(self.model):
+        for window in self.model.envelopes:
             is_thinned = is_among(action, (one for one in thinned if program.actions.window[one] == window))
             is_under = old("height") * abs(old(int(program.windows.cell[window]))) < old(("floor", window))
             self.checks.append(is_under | ~is_thinned)
@@ -81,7 +81,7 @@ class Step:
         amounts = np.zeros((nothing(model) + 1, len(model.written) + len(model.written) % 2))
         for each in model.actions:
             changed = np.searchsorted(model.written, actions.changes.row(each))
-            amounts[each, changed] = actions.amounts[actions.changes.start[each] :][: len(changed)]
+            amounts[each, changed] = actions.amounts[actions.changes.places(each)]
         table, rows = constant(amounts.ravel()), [each * amounts.shape[1] for each in chosen]
         together = min(len(rows), 2)  # Lanes load two columns at once, and transpose them.
         for column, slot in enumerate(model.written):

@@ -17,7 +17,7 @@ runs, so everything here also works on ordinary numbers.
 
 | For | Write |
 |---|---|
-| arithmetic | Python's operators, `abs`, and `maths`. Truths have the bitwise ones; `^ True` negates |
+| arithmetic | Python's operators, `abs`, and `maths`. Truths have the bitwise ones; `~` negates |
 | conversions | `converted(value, float)`, or to `int` or `np.uint64`; `reinterpreted` keeps the bits |
 | a conditional expression | `select(condition, a, b)` |
 | a Struct | its attributes, at any depth. Call a function field, or an item of a list of them, as usual |

@@ -19,7 +19,7 @@ from saltus.jit.structs import Reals
 from saltus.kernels.state import tables
 from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
 from saltus.simulation.memory import require_memory, require_room
-from saltus.simulation.parts.events import TABLE_COLUMNS, TABLE_COPIES
+from saltus.simulation.parts.events import table_bytes
 from saltus.simulation.plan import Plan
 from saltus.version import __version__
 
@@ -158,7 +158,7 @@ class Results:
         """
         rows = self.n_firings + len(firings)
         if self.firings:
-            require_room(8 * rows * (TABLE_COPIES * firings.shape[1] + TABLE_COLUMNS))
+            require_room(table_bytes(rows, firings.shape[1]))
         self.firings.append(firings)
         self.n_firings = rows
 

@@ -10,7 +10,7 @@ import numpy as np
 from saltus.jit.native import inline, outline
 from saltus.kernels.bounds.enclosure import enclose, reach, value_at
 from saltus.kernels.bounds.hysteresis import is_lost_in_rounding, just_past, may_turn, trusted_truth
-from saltus.kernels.core.actions import SPENT_EPOCH
+from saltus.kernels.core.actions import is_spent
 from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
@@ -92,7 +92,7 @@ def _is_spent(path: Path, window: int) -> bool:
     table = path.bounds.table
     if not table.private[window]:
         return False
-    return path.events.epochs[path.actions.later[table.trigger[window]] - path.channels.size] == SPENT_EPOCH
+    return is_spent(path, table.trigger[window])
 
 
 @inline

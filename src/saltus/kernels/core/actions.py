@@ -76,6 +76,12 @@ def change(path: Path, action: int) -> None:
 
 
 @inline
+def is_spent(path: Path, trigger: int) -> bool:
+    """Whether a trigger's event fires only once, and has done so."""
+    return path.events.epochs[path.actions.later[trigger] - path.channels.size] == SPENT_EPOCH
+
+
+@inline
 def announce_changes(path: Path, action: int) -> None:
     """Call this before the action's changes are added, and `settle` afterwards."""
     changes = path.actions.changes
@@ -261,6 +267,5 @@ def _undecided(path: Path, trigger: int, was: float) -> float:
 def _require_decided(path: Path, action: int) -> None:
     """A condition's trigger is queued only if the condition was NaN. Fail if it still is."""
     truth = path.x[path.actions.window[action]]  # A trigger's `window` is the slot of its condition.
-    is_spent = path.events.epochs[path.actions.later[action] - path.channels.size] == SPENT_EPOCH
-    if truth != truth and not (is_spent or path.stopped):
+    if truth != truth and not (is_spent(path, action) or path.stopped):
         fail(path, Fault.BAD_VALUE, action, UNDECIDED)

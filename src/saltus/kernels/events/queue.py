@@ -4,7 +4,15 @@ import numpy as np
 
 from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH, announce_changes, defer, enter, settle
+from saltus.kernels.core.actions import (
+    NO_TIMER,
+    SPENT_EPOCH,
+    announce_changes,
+    defer,
+    enter,
+    is_spent,
+    settle,
+)
 from saltus.kernels.core.cells import discard_jump, touch
 from saltus.kernels.core.commit import commit_jump
 from saltus.kernels.core.rates import add_changes
@@ -126,7 +134,7 @@ def postpone(path: Path, channel: int, time: float, delay: float) -> None:
 @inline
 def _run_first(path: Path) -> int:
     events = path.events
-    if path.actions.flags[events.action[events.queue.first]] & RANKED:
+    if path.actions.flags[first_action(path)] & RANKED:
         path.events.rank(path)
     entry = events.queue.first
     action = events.action[entry]
@@ -149,7 +157,7 @@ def _run_first(path: Path) -> int:
     else:  # It only adds its changes, as most arrivals do.
         announce_changes(path, action)
         add_changes(path, action)
-    if timer != NO_TIMER and events.epochs[path.actions.later[action] - path.channels.size] != SPENT_EPOCH:
+    if timer != NO_TIMER and not is_spent(path, action):
         _schedule_tick(path, timer)
     if flags & CALLS_BACK:
         path.culprit = action

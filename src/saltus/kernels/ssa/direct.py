@@ -32,8 +32,12 @@ class Direct(Struct):
     credit: int  # While it is negative, generated code is not tried.
 
 
+def lazy_coefficients(cells: Cells, channels: Channels) -> Indices:
+    return np.unique(channels.coefficient[cells.flags[channels.coefficient] & LAZY > 0])
+
+
 def build(cells: Cells, channels: Channels, actions: Actions) -> Direct:
-    lazy = np.unique(channels.coefficient[cells.flags[channels.coefficient] & LAZY > 0])
+    lazy = lazy_coefficients(cells, channels)
     return Direct(cumulative=np.zeros(channels.size + 1), lazy=lazy, n_lazy=len(lazy))
 
 

@@ -135,9 +135,8 @@ def _catch_up(path: Path, state: Branching) -> None:
 @inline
 def _fire(path: Path, state: Branching, channel: int) -> Changed:
     _excite(path, state, channel)
-    if not path.actions.changes.start[
-        path.channels.size
-    ]:  # No channel has any, so their table need not be read.
+    # Where no channel has any changes, their table need not be read.
+    if not path.actions.changes.start[path.channels.size]:
         return path.changed, 0, 0
     return add_changes(path, channel)
 

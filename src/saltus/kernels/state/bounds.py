@@ -7,6 +7,7 @@ import numpy as np
 
 from saltus.jit.native import inline
 from saltus.jit.structs import Flags, Indices, Longs, Reals, Struct, Table
+from saltus.kernels.state.codes import WindowKind
 from saltus.numerics.chebyshev import Series
 from saltus.numerics.containers.heap import Heap, clear
 from saltus.numerics.containers.lists import Lists
@@ -42,6 +43,10 @@ class WindowTable(Table):
     singular: Flags  # An envelope that may find no bound, or the integral that then takes over.
     formulaic: Flags  # It is a formula of the time and of what jumps and events change.
     replays: Flags  # It reads the past through a lag.
+
+    def idle_cells(self) -> Indices:
+        """Those of the integrals that only stand by, until an envelope finds no bound."""
+        return self.cell[(self.kind == WindowKind.INTEGRAL) & (self.singular > 0)]
 
 
 class Margins(Struct):

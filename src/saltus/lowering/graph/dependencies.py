@@ -103,9 +103,10 @@ class Wiring:
         final = (np.bincount(read, minlength=self.size) == 1) & (
             np.bincount(followed, minlength=self.size) == 0
         )
-        afresh = np.full(len(sums), self.is_small and len(terms) <= 2 * FEW_TERMS)
-        self.flags[sums[afresh]] |= tables.AFRESH
-        self.flags[sums[final[sums] & ~afresh]] |= tables.FINAL_SUM
+        if self.is_small and len(terms) <= 2 * FEW_TERMS:
+            self.flags[sums] |= tables.AFRESH
+        else:
+            self.flags[sums[final[sums]]] |= tables.FINAL_SUM
 
         level, deeper = self.eager.astype(np.int32), True
         while deeper:

@@ -88,11 +88,12 @@ class Rules:
 
     def _with_hysteresis(self, effect: Effect) -> Effect:
         """A value that has no comparison to watch is left as it was written."""
-        watched = {target: self.hysteresis.applied(self.prepared(value)) for target, value in effect.items()}
-        return {
-            target: value if watched[target] is self.prepared(value) else watched[target]
-            for target, value in effect.items()
-        }
+        effect = dict(effect)
+        for target, value in effect.items():
+            prepared = self.prepared(value)
+            if (watched := self.hysteresis.applied(prepared)) is not prepared:
+                effect[target] = watched
+        return effect
 
     def _watch_conditions(self, event: Event, flags: int, triggers: Any, points: Points) -> None:
         assert event.condition is not None

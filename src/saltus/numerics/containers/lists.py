@@ -30,8 +30,12 @@ class Lists(Table):
         start, places = select(self.start, rows)
         return np.repeat(np.arange(len(rows)), np.diff(start)), self.items[places]
 
+    def places(self, index: int) -> slice:
+        """Where a row lies in `items`, and in any array that has an entry for each item."""
+        return slice(self.start[index], self.start[index + 1])
+
     def row(self, index: int) -> Indices:
-        return self.items[self.start[index] : self.start[index + 1]]
+        return self.items[self.places(index)]
 
 
 def select(start: Indices, rows: Any) -> tuple[Longs, Longs]:

@@ -89,12 +89,17 @@ def _grow_waiting(path: Path) -> int:
     return size
 
 
+def table_bytes(rows: int, width: int) -> int:
+    """The memory that it takes to make the table of firings from so many rows of a log."""
+    return 8 * rows * (TABLE_COPIES * width + TABLE_COLUMNS)
+
+
 def _grow_log(path: Path) -> int:
     """Room is kept for the table that all the threads' logs become, or there would be no partial result."""
     if (log := path.events.log).row < log.rows:
         return 0
     rows = log.rows + sum(other.rows for other in _logs | {log})
-    require_room(2 * log.values.nbytes + 8 * rows * (TABLE_COPIES * log.width + TABLE_COLUMNS))
+    require_room(2 * log.values.nbytes + table_bytes(rows, log.width))
     log.values, log.rows = doubled(log.values), 2 * log.rows
     _logs.add(log)
     return log.values.nbytes
