@@ -113,3 +113,11 @@ def test_the_catalogue_has_every_primitive_that_cannot_be_traced(arithmetic):
 
 def test_a_worker_can_find_every_kernel_by_its_name():
     assert all(native.named(native.name_of(kernel)) is kernel for kernel in every_kernel())
+
+
+def test_a_worker_finds_every_kernel_without_importing_the_public_interface():
+    finding = "from saltus.jit import workers; workers.bind = lambda kernel: None; serve()"
+    script = workers._SERVE.replace("\nserve()", f"\n{finding}") + "assert 'xarray' not in sys.modules"
+    names = "".join(f"{native.name_of(kernel)}\n" for kernel in every_kernel())
+    done = subprocess.run([sys.executable, "-c", script], input=names, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -16,6 +16,8 @@ from numba.core.compiler import CompilerBase, CompileResult, Flags, StateDict
 from numba.core.compiler_machinery import PassManager
 from numba.core.targetconfig import ConfigStack
 
+from saltus.jit.inference import RememberingContext
+
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
@@ -107,6 +109,7 @@ class LinkingCompiler(CompilerBase):
     def compile_extra(self, function: Callable[..., object]) -> CompileResult:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
+        self.state.typingctx = self.state.targetctx.typing_context = RememberingContext(self.state.typingctx)
         return super().compile_extra(function)
 
     def define_pipelines(self) -> list[PassManager]:

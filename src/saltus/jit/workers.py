@@ -1,8 +1,8 @@
 """Compiling entry points side by side, in worker processes that fill the cache.
 
 Threads would not do, since Numba compiles under one lock. A worker is a new interpreter that imports only
-saltus: forking is unsafe beside threads, and `multiprocessing` would run the user's script again. It reads
-names from a pipe, and ends when that closes, so it does not outlive even a parent that was killed.
+the kernels: forking is unsafe beside threads, and `multiprocessing` would run the user's script again. It
+reads names from a pipe, and ends when that closes, so it does not outlive even a parent that was killed.
 
 Nothing depends on a worker. The calling process compiles whatever is still missing at the end.
 """
@@ -13,7 +13,9 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
 from numba.core.registry import cpu_target
 
@@ -24,7 +26,14 @@ from saltus.jit.native import bind, is_cached, name_of, named
 
 WORKER_BYTES = 400 * 2**20  # a worker's memory at its peak, with some to spare
 WORTH_A_WORKER = 9_000  # bytes of bytecode, which take about as long to compile as a worker takes to start
-_SERVE = "from saltus.jit.workers import serve; serve()"
+# A worker does not run the package's `__init__`, which would take as long as all that the worker does import.
+_SERVE = """
+import sys
+from importlib.util import find_spec, module_from_spec
+sys.modules["saltus"] = module_from_spec(find_spec("saltus"))
+from saltus.jit.workers import serve
+serve()
+"""
 
 
 def compile_all(kernels: Iterable[Kernel], most_workers: int) -> None:
@@ -50,10 +59,18 @@ def compile_all(kernels: Iterable[Kernel], most_workers: int) -> None:
 def serve() -> None:
     """A worker's life. It writes its cache folder when it is ready, and then a line for each kernel."""
     cpu_target.target_context.refresh()  # which imports the compiler
+    import_kernels()
     print(cache.folder().name, flush=True)
     for line in sys.stdin:
         bind(named(line.strip()))
         print(flush=True)
+
+
+def import_kernels() -> None:
+    """An entry point that is a closure has no name until the module that makes it has been imported."""
+    for package in cache.COMPILED:
+        for module in walk_packages([str(cache.PACKAGE / package)], f"saltus.{package}."):
+            import_module(module.name)
 
 
 @contextmanager
