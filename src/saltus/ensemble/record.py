@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from saltus.jit.structs import Indices, Longs, Reals
-from saltus.kernels.core.actions import LOG_HEAD
+from saltus.kernels.core.log import LOG_HEAD
 from saltus.lowering.program import Program
 
 BY_PATH = 3  # This many fields of Firings come before those that are by firing.

@@ -11,8 +11,8 @@ from saltus.expr.axes import Sparse
 from saltus.expr.graph import Expr, as_expr, t
 from saltus.expr.transforms import replaced
 from saltus.jit.structs import Indices, Longs, Reals
-from saltus.kernels.core.actions import SPENT_EPOCH
 from saltus.kernels.core.rounding import listed_rounding
+from saltus.kernels.core.scheduling import SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.lowering.graph.lags import lags_in

@@ -4,10 +4,10 @@ from saltus.codegen import counts
 from saltus.jit import layout
 from saltus.jit.deferral import Kernel
 from saltus.kernels import batch, driver, lanes, legs, reseed
-from saltus.kernels.bounds import brackets, crossings, margins, totals, windows
-from saltus.kernels.core import actions, overflow
+from saltus.kernels.bounds import brackets, crossings, enclosure, margins, totals, windows
+from saltus.kernels.core import assignments, log, overflow, provenance, scheduling, triggers
 from saltus.kernels.dde import delayed, history, history_bounds
-from saltus.kernels.events import priorities, queue, stays
+from saltus.kernels.events import priorities, queue, stays, tasks, timers
 from saltus.kernels.leaping import multinomial
 from saltus.kernels.master import flow, series, states, tails, walks
 from saltus.kernels.ode import radau, rounding, step_guard, switching
@@ -33,7 +33,7 @@ _FOR_GENERATED_LOOPS: tuple[Kernel, ...] = (
     lanes.run_lanes,
     jump_by_generated_code,
     exponential,
-    actions.postpone,
+    scheduling.postpone,
     delay_line.pop,
 )
 _FOR_CLOSED_FORMS: tuple[Kernel, ...] = windows.close_at, overflow.note_start  # Generated loops call these.
@@ -45,10 +45,12 @@ _BY_PART: tuple[tuple[Kernel, ...], ...] = (
     (multinomial.follow, *counts.CALLED),
     (legs.resume_paths, legs.resume_lanes, legs.scatter, legs.gather, legs.mirror, systematic),
     (hawkes.write, thinner.evaluate, thinner.draw, coupled.key_draws),
-    (queue.serve, priorities.choose_by_priority, stays.update, stays.end, stays.follow_action),
+    (tasks.serve, queue.run_first, timers.schedule_tick, priorities.choose_by_priority),
+    (assignments.assign, scheduling.defer, triggers.notice, log.observe, provenance.pick_source),
+    (stays.update, stays.end, stays.follow_action),
     (windows.renew, windows.accept, windows.open_envelope, windows.open_own_bound),
     (crossings.open_condition, margins.tighten, totals.open_with_totals, brackets.is_bracketed),
-    (switching.step, radau.attempt, rounding.measure, step_guard.guard_step),
+    (switching.step, radau.attempt, rounding.measure, step_guard.guard_step, enclosure.enclose_dense),
     (direct.integrate, first_reaction.follow_hazards, first_reaction.guard_hazards),
     (step.step, step.step_generally, values.read, values.enclose, bridge.write_rows),
     (hazard.hold_evenly, hazard.hold_adaptively),

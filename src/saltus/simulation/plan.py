@@ -9,7 +9,7 @@ from saltus.codegen.functions import enclosure, leaves
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.batch import IDLE
-from saltus.kernels.core.actions import SPENT_EPOCH
+from saltus.kernels.core.scheduling import SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family, WindowKind
 from saltus.kernels.state.path import Output, Path

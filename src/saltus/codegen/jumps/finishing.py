@@ -10,7 +10,8 @@ from saltus.codegen.jumps.draft import Reader, cell_value, overlaid
 from saltus.codegen.jumps.ordinary import Ordinary
 from saltus.codegen.jumps.state import WORDS, WORDS_BEFORE, first_arrival, limit, moving, nothing, read
 from saltus.codegen.tracer import block, branch, call, cases, forever, select, when
-from saltus.kernels.core.actions import LOG_HEAD, postpone
+from saltus.kernels.core.log import LOG_HEAD
+from saltus.kernels.core.scheduling import postpone
 from saltus.kernels.events.stays import follow_action
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import TIME

@@ -18,7 +18,7 @@ from saltus.ensemble.results.work import work_attrs
 from saltus.ensemble.study import PER_PATH, SET_BY_CALLBACKS, Outcome, Study
 from saltus.expr.axes import label_coords, shape, side_by_side
 from saltus.expr.calendar import DATE
-from saltus.kernels.core.actions import LOG_HEAD
+from saltus.kernels.core.log import LOG_HEAD
 from saltus.kernels.state import tables
 from saltus.numerics.containers.quantile_sketch import MAX_ENTRIES
 from saltus.simulation.memory import require_memory, require_room

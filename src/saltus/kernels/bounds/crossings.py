@@ -18,8 +18,8 @@ from saltus.kernels.bounds.hysteresis import (
 )
 from saltus.kernels.bounds.steps import latest_step, noise_end, step_end
 from saltus.kernels.bounds.thresholds import bisect, threshold_end, truth_at
-from saltus.kernels.core.actions import is_spent
 from saltus.kernels.core.rates import fail
+from saltus.kernels.core.scheduling import is_spent
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import LAST_TIME, START

@@ -95,7 +95,7 @@ def enclose_cell(path: Path, cell: int) -> None:
     """From the bounds of its inputs, and those of TIME."""
     cells, inputs, low, high = path.cells, path.cells.inputs.items, path.bounds.low, path.bounds.high
     if cells.family[cell] == Family.DENSE:
-        low[cell], high[cell] = enclose_position(path.ode, cells.serves[cell], low[TIME], high[TIME])
+        path.ode.enclose(path, cell)
     elif cells.family[cell] == Family.NOISY:
         path.sde.enclose(path, path.sde, cell)
     elif cells.family[cell] <= Family.RECORD:
@@ -104,6 +104,11 @@ def enclose_cell(path: Path, cell: int) -> None:
         path.enclose(cells.family[cell], low, high, inputs, cells.inputs.start[cell], cell)
     else:
         enclose_sum(cells.inputs, low, high, cell)
+
+
+def enclose_dense(path: Path, cell: int) -> None:
+    low, high = path.bounds.low, path.bounds.high
+    low[cell], high[cell] = enclose_position(path.ode, path.cells.serves[cell], low[TIME], high[TIME])
 
 
 @inline

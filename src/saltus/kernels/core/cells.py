@@ -8,7 +8,6 @@ is the number of cells that it reaches.
 from saltus.jit.hints import keep_compact
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.dense import reading
-from saltus.kernels.core.provenance import pick_source
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.kernels.state.tables import AFRESH, FINAL_SUM, READ, TIME
@@ -35,7 +34,7 @@ def _compute_built_in(path: Path, cell: int, family: int) -> float:
     if family == Family.NOISY:
         return path.sde.read(path, path.sde, path.cells.serves[cell])
     if family == Family.PICK:
-        return pick_source(path, cell)
+        return path.events.pick_source(path, cell)
     if family <= Family.RECORD:
         return path.dde.recall(path, cell)
     total = 0.0

@@ -9,7 +9,6 @@ import math
 from numpy import uint64
 
 from saltus.jit.hints import keep_compact
-from saltus.jit.native import outline
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import TIME
 from saltus.numerics.random.stream import GOLDEN, RESOLUTION, SPARE_BITS, mix
@@ -18,7 +17,6 @@ NO_SOURCE = 0.0
 WEIGHT, TERM, CODE, INNER, WIDTH = range(5)  # After a salt, a PICK has these inputs for each source.
 
 
-@outline
 def pick_source(path: Path, cell: int) -> float:
     """The chosen source's code, plus that of the source within it. A negative term leaves no choice."""
     keep_compact()

@@ -12,12 +12,13 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.jit.pointers import prefetch
-from saltus.kernels.core.actions import MAX_CASCADE, by_the_end, enter_arrival, key_draws
+from saltus.kernels.core.actions import key_draws
 from saltus.kernels.core.cells import follow_clamped, touch
 from saltus.kernels.core.commit import commit_jump
 from saltus.kernels.core.fetching import BEYOND_CACHE, fetch_action, fetch_compartment, fetch_slot
 from saltus.kernels.core.lines import join, line_of, note_due
 from saltus.kernels.core.rates import fail
+from saltus.kernels.core.scheduling import MAX_CASCADE, by_the_end, enter_arrival
 from saltus.kernels.state.codes import Family, Fault
 from saltus.kernels.state.path import Path
 from saltus.kernels.state.tables import ENDS_STAY, TIME

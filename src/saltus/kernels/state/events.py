@@ -59,6 +59,14 @@ class EventState(Struct):
     stays: Stays
     perform: Callable[["Path", Any, int], None]  # It carries out an action, given the method's state.
     serve: Callable[["Path", int], int]  # It does a Task, and returns a Status.
+    # A path has each of the other kernels only if its model can need it.
+    assign: Callable[["Path", int], None]  # It sets an action's targets.
+    defer: Callable[["Path", int], None]  # It schedules an action's second half.
+    observe: Callable[["Path", int, int], None]  # It logs an action, before or after its effect.
+    pick_source: Callable[["Path", int], float]  # It computes a PICK cell.
+    notice: Callable[["Path", int], None]  # It follows the queued cells of the top level.
+    run_first: Callable[["Path"], int]  # It runs the action that is due, and returns a Status.
+    schedule_tick: Callable[["Path", int], None]  # It puts a timer's next tick in the queue.
     rank: Callable[["Path"], None]  # It moves the due event of highest priority to the front.
     update_stays: Callable[["Path"], None]  # It brings the queued STAY cells' compartments up to date.
     end_stay: Callable[["Path", int, int], None]  # It is given the action, and the entry that has left.

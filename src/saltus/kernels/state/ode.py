@@ -121,6 +121,7 @@ class ODEState(Struct):
     max_step: float
     stepper: Any  # Each `step` has its own kind of state.
     step: Callable[["Path", Any, int], None]  # It steps a clock.
+    enclose: Callable[["Path", int], None]  # It bounds a DENSE cell by an interval.
     guard: Callable[["Path"], int]  # Returns whether the attempted step can hide no pulse.
     parking: Reals
 

@@ -11,7 +11,7 @@ Reference: Gillespie, J. Comput. Phys. 22:403 (1976); Salis and Kaznessis, J. Ch
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.actions import enter
+from saltus.kernels.core.scheduling import enter
 from saltus.kernels.state.integral import Integral
 from saltus.kernels.state.path import Path
 from saltus.kernels.variable_rate.panels import LONGEST, fit_panel

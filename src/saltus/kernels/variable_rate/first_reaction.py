@@ -10,8 +10,8 @@ Reference: Salis and Kaznessis, J. Chem. Phys. 122:054103 (2005); Anderson, J. C
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.actions import enter
 from saltus.kernels.core.dense import position
+from saltus.kernels.core.scheduling import enter
 from saltus.kernels.ode.singular import is_brief
 from saltus.kernels.ode.step_guard import passes
 from saltus.kernels.state.integral import Integral

@@ -7,7 +7,7 @@ import numpy as np
 
 from saltus.errors import ModelError
 from saltus.expr.axes import find_keys
-from saltus.kernels.core.actions import NO_TIMER, SPENT_EPOCH
+from saltus.kernels.core.scheduling import NO_TIMER, SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import Path

@@ -6,22 +6,31 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from saltus.jit.deferral import Kernel
 from saltus.jit.native import bind
 from saltus.jit.structs import Indices, Reals
-from saltus.kernels.core.actions import LOG_HEAD
+from saltus.kernels.core.assignments import assign
+from saltus.kernels.core.log import LOG_HEAD, observe
+from saltus.kernels.core.provenance import pick_source
+from saltus.kernels.core.scheduling import defer
+from saltus.kernels.core.triggers import notice
 from saltus.kernels.events.priorities import choose_by_priority
-from saltus.kernels.events.queue import serve
+from saltus.kernels.events.queue import run_first
+from saltus.kernels.events.tasks import serve
+from saltus.kernels.events.timers import schedule_tick
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.events import EventState, Log, Spread
 from saltus.kernels.state.path import Path
 from saltus.lowering.delay_lines import lined_arrivals
+from saltus.lowering.derived import per_program
 from saltus.lowering.program import Program
 from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.delay_line import DelayLine, delay_line, is_full, places
 from saltus.numerics.containers.lists import starts
 from saltus.numerics.containers.priority_queue import PriorityQueue
 from saltus.simulation.memory import require_room
+from saltus.simulation.parts import integral
 from saltus.simulation.parts.contract import Buffer, Part, Setup
 
 FIRST_ROWS = 1024  # of a buffer that grows
@@ -83,9 +92,28 @@ def _empty_queue(least: int) -> PriorityQueue:
 
 def link(path: Path, program: Program) -> None:
     """The method gives it `perform`."""
-    path.events.serve = bind(serve)
-    if program.has_ranked_events:
-        path.events.rank = bind(choose_by_priority)
+    for name, kernel in _kernels(program).items():
+        setattr(path.events, name, bind(kernel))
+
+
+@per_program
+def _kernels(program: Program) -> dict[str, Kernel]:
+    """Those that the program can need, by the field that holds each."""
+    actions, families = program.actions, program.cells.family
+    flags = np.bitwise_or.reduce(actions.flags)
+    has_later_actions = actions.size > program.channels.size + 1  # One other action is the opening.
+    needs: dict[str, tuple[Kernel, object]] = {
+        "serve": (serve, True),
+        "assign": (assign, len(actions.targets.items)),
+        "defer": (defer, flags & (tables.DEFERS | tables.TRIGGERS)),
+        "observe": (observe, flags & tables.RECORDED),
+        "pick_source": (pick_source, Family.PICK in families),
+        "notice": (notice, Family.TRIGGER in families or Family.STAY in families),
+        "run_first": (run_first, has_later_actions or integral.PART.is_needed(program)),
+        "schedule_tick": (schedule_tick, actions.timers),
+        "rank": (choose_by_priority, program.has_ranked_events),
+    }
+    return {name: kernel for name, (kernel, is_needed) in needs.items() if is_needed}
 
 
 def _new_spread(cells: tables.Cells) -> Spread:

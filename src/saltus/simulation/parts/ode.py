@@ -6,6 +6,7 @@ from saltus.expr.graph import Call
 from saltus.jit.native import bind
 from saltus.jit.parking import parking
 from saltus.jit.structs import Reals
+from saltus.kernels.bounds.enclosure import enclose_dense
 from saltus.kernels.ode.step_guard import guard_step
 from saltus.kernels.state.ode import Floors, ODEState, Ranges, Steps
 from saltus.kernels.state.path import Path
@@ -51,6 +52,7 @@ def attach(path: Path, setup: Setup) -> None:
 def link(path: Path, program: Program) -> None:
     if program.equations.size:
         steppers.link(path, program)
+        path.ode.enclose = bind(enclose_dense)
     if program.equations.needs_guard:
         path.bounds.ball = ball(program)
     if program.equations.needs_guard and not program.has_hazards:  # which have a guard of their own
