@@ -13,14 +13,13 @@ from saltus.codegen.jumps.draft import Draft, Reader, cell_value, is_among
 from saltus.codegen.jumps.finishing import finishers
 from saltus.codegen.jumps.memo import Remembering
 from saltus.codegen.jumps.ordinary import Spread
+from saltus.codegen.jumps.search import Search, search
 from saltus.codegen.jumps.state import WORDS, WORDS_BEFORE, moving, nothing
 from saltus.codegen.tracer import converted, items, select
 from saltus.jit.structs import Reals
 from saltus.kernels.core.rates import MAX_RATE
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family
-
-MAX_COUNTED = 8  # This many cumulative rates are compared one by one. More are bisected first.
 
 
 class Step:
@@ -31,7 +30,7 @@ class Step:
     finishing: functions that update the Path, each with whether it must finish the step.
     """
 
-    def __init__(self, draft: Draft, by_lane: list[Any], memo: Reals) -> None:
+    def __init__(self, draft: Draft, by_lane: list[Any], memo: Reals, search: Search = search) -> None:
         """It goes on from what `choice.py` gives: a draft with its "action", and that action by lane."""
         self.draft, self.model, self.program, self.old = draft, draft.model, draft.program, draft.old
         model, old, action = draft.model, draft.old, draft("action")
@@ -44,7 +43,7 @@ class Step:
             self._spread(spread, earlier)
         self._compute(model.lazy)
         carry = draft("carry")
-        self._draw()
+        self._draw(search)
         if model.relisting:  # Their stays are drawn before the next jump, so that is left to the next step.
             waits = is_among(action, model.relisting)
             for key, value in ("channel", nothing(model)), ("next", draft("now")), ("carry", carry):
@@ -110,7 +109,7 @@ class Step:
     def _is_count(self, slot: int) -> bool:
         return bool(self.program.cells.flags[slot] & tables.SPECIES)
 
-    def _draw(self) -> None:
+    def _draw(self, search: Search) -> None:
         rates = [self._rate(channel) for channel in range(self.program.channels.size)]
         sums: list[Any] = []
         for first in range(0, len(rates), 2):
@@ -119,22 +118,5 @@ class Step:
         draft, total = self.draft, sums.pop()
         draft.require(total <= MAX_RATE)
         wait, now = draft("wait") / abs(total) + draft("carry"), draft("now")
-        threshold = draft("choice") * total
-        draft["channel"] = _passed(sums, threshold) if sums else 0 * self.old("channel")
+        draft["channel"] = search(sums, total, draft("choice")) if sums else 0 * self.old("channel")
         draft["next"], draft["carry"] = now + wait, wait - (now + wait - now)
-
-
-def _total(terms: list[Any]) -> Any:
-    """By halves, which makes the chain of additions short."""
-    half = len(terms) // 2
-    return _total(terms[:half]) + _total(terms[half:]) if half else terms[0]
-
-
-def _passed(sums: list[Any], threshold: Any) -> Any:
-    """How many of these increasing sums the threshold has reached."""
-    if len(sums) <= MAX_COUNTED:
-        return _total([converted(each <= threshold, int) for each in sums])
-    half = len(sums) // 2
-    is_far = sums[half] <= threshold
-    rest = [select(is_far, sums[at - half], sums[at]) for at in range(half)]
-    return select(is_far, len(sums) - half, 0) + _passed(rest, threshold)

@@ -24,9 +24,10 @@ class Direct(Struct):
     cumulative: Reals
     lazy: Indices  # These coefficients must be computed before each draw.
     n_lazy: int
-    generated: Callable[[Path, Reals], None]  # It makes ordinary steps, given the memo.
+    generated: Callable[[Path, Reals, Indices], None]  # It makes ordinary steps, given the memo and guide.
     general: Callable[[Path, Any], None]  # This is the jump loop, which makes all others.
     memo: Reals
+    guide: Indices
     credit: int  # While it is negative, generated code is not tried.
 
 
@@ -106,6 +107,6 @@ def jump_by_generated_code(path: Path, state: Direct) -> None:
         state.credit = regained(state.credit, path.n_jumps - first)
         return
     collect_changes(path)
-    state.generated(path, state.memo)
+    state.generated(path, state.memo, state.guide)
     state.credit = earned(state.credit, work - path.work, 1)
     jump_once(path, state.general)

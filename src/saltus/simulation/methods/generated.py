@@ -5,6 +5,7 @@ import numpy as np
 from saltus.codegen.jumps.lanes import lane_functions
 from saltus.codegen.jumps.memo import empty_memo
 from saltus.codegen.jumps.ordinary import obstacle, ordinary
+from saltus.codegen.jumps.search import empty_guide
 from saltus.codegen.jumps.single import single_loop
 from saltus.jit.native import bind, is_compiling
 from saltus.jit.structs import Reals
@@ -32,6 +33,7 @@ def link_loop(path: Path, program: Program, memo: Reals | None = None) -> None:
     state = path.aggregator
     state.generated, state.general = single_loop(program), bind(DIRECT.jump)
     state.memo = _empty_memo(program).copy() if memo is None else memo
+    state.guide = empty_guide()
     path.jump = bind(jump_by_generated_code)
 
 
