@@ -25,9 +25,6 @@ EVERY_SITE = "Each jump proposes every site, whatever its state, and a candidate
 FORMULA_OF_A_SUM = "A rate is a formula of a sum, so a jump or a candidate visits every term of the sum."
 
 CAUSES: dict[tuple[str, str], str] = {
-    ("Networks", "multistate, one path"): (
-        "A jump takes about 100 operations on floats for its 18 rates, and the call an eighth of the time."
-    ),
     (FIELDS, "An inventory with a lead time"): (
         "One jump in 30 turns a condition, and the loop draws no channel."
     ),
@@ -47,9 +44,6 @@ CAUSES: dict[tuple[str, str], str] = {
     ("Cliffs", "waning after a gamma delay"): f"{ARRIVALS} Each delay must also be drawn, and sorted.",
     ("Cliffs", "a record of each recovery"): (
         "Half of the time goes on fresh memory, and on putting the lanes' logs in order of path."
-    ),
-    ("Waiting and memory", "First run, time-varying"): (
-        "Ten kernels take 7 s to compile. Each process also loads the compiler, and compiles what they share."
     ),
     (LARGE, "Contact process, 300×300"): GENERAL_TRIAL,
     (LARGE, "Households in a community"): GENERAL_TRIAL,

@@ -1,4 +1,4 @@
-"""What an action does to the state, as in `core/actions.py`."""
+"""What an action does to the state, as in `core/actions.py` and `core/assignments.py`."""
 
 from functools import partial
 from typing import Any
