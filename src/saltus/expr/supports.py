@@ -44,7 +44,7 @@ class Supports:
             return min(filter(None, map(self, expr.args)), key=lambda found: found.count, default=None)
         if expr.op == "draw" and expr.detail.name in ("binomial", "poisson") and expr.args[-2] is NO_FLOOR:
             return next(filter(None, map(self, expr.args[:-2])), None)  # any argument of 0 makes these 0
-        if expr.op in ("add", "subtract") and all(parts := [self(arg) for arg in expr.args]):
+        if expr.op in ("add", "subtract", "maximum") and all(parts := [self(arg) for arg in expr.args]):
             keys = [every(expr.axes, part).flat(expr.axes) for part in parts]
             return at_flat(np.unique(np.concatenate(keys)), expr.axes)
         if expr.op == "take" and not expr.detail.fill and (inner := self(expr.args[0])):

@@ -36,7 +36,7 @@ class _HeldRates(Rates):
     timed: list[Any]
 
     def add(self, jump: Jump, channels: Any, points: Points) -> None:
-        layout, rate = self.layout, self.dynamics.prepared(jump.rate)
+        layout, rate = self.layout, self.cancellation.applied(self.dynamics.prepared(jump.rate))
         for part in _functions_of_time(rate):
             layout.apart.add(part)
             self.timed.append(layout.all_slots(part, part.axes))

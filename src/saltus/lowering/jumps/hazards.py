@@ -17,6 +17,7 @@ from saltus.lowering.graph.flows import THE_STEP, Flow, is_noisy
 from saltus.lowering.graph.formulas import COPY
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Dynamics, Timing, hidden
+from saltus.lowering.jumps.cancellation import Cancellation
 from saltus.lowering.jumps.integral import is_integrable
 from saltus.lowering.jumps.rates import Rates, combinations
 from saltus.model.model import Model
@@ -46,7 +47,8 @@ class Hazards:
                     self._add(name, rule, dynamics)
 
     def _add(self, name: str, jump: Jump, dynamics: Dynamics) -> None:
-        if is_noisy(dynamics.prepared(jump.rate)):
+        rate = Cancellation(dynamics).applied(dynamics.prepared(jump.rate))
+        if is_noisy(rate):
             raise ModelError(
                 f"The jump {name!r} has a noise-driven rate, which cannot be integrated. Leave variable_rate "
                 "at its default."
@@ -58,7 +60,7 @@ class Hazards:
             )
         variable, ways = hidden(jump.axes), hidden(jump.axes, "count")
         value, since = node("dense", (variable, THE_STEP), Family.DENSE), Symbol("", "variable", t, jump.axes)
-        self.flows[variable] = Flow(value, since, None, where(ways > 0, jump.rate * ways, 0))
+        self.flows[variable] = Flow(value, since, None, where(ways > 0, rate * ways, 0))
         self._hazards[jump] = Hazard(variable, ways)
 
     def count_ways(self, rates: Rates) -> None:

@@ -17,6 +17,7 @@ from saltus.lowering.graph.hysteresis import Hysteresis
 from saltus.lowering.graph.layout import Layout
 from saltus.lowering.graph.timing import Timing
 from saltus.lowering.graph.windows import WindowDraft
+from saltus.lowering.jumps.cancellation import Cancellation
 from saltus.lowering.jumps.integral import IntegralDraft
 from saltus.model.rules import Jump, Term, base, combinations
 from saltus.model.symbols import is_species
@@ -29,12 +30,12 @@ class Rates:
     def __init__(
         self, layout: Layout, draft: Draft, windows: WindowDraft, thinned: bool, hysteresis: Hysteresis
     ) -> None:
-        self.hysteresis = hysteresis
+        self.hysteresis, self.cancellation = hysteresis, Cancellation(layout.dynamics)
         self.layout, self.draft, self.windows, self.dynamics = layout, draft, windows, layout.dynamics
         self.thinned, self.integral = thinned, IntegralDraft(windows)
 
     def add(self, jump: Jump, channels: Any, points: Points) -> None:
-        rate = self.dynamics.prepared(jump.rate)
+        rate = self.cancellation.applied(self.dynamics.prepared(jump.rate))
         if jump not in self.integral.hazards:  # A hazard's comparisons are switches of its equation instead.
             rate = self.hysteresis.applied(rate)
         steady, live = separate(rate, lambda part: self.dynamics.timing(part) <= Timing.DISCRETE)

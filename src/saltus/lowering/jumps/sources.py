@@ -52,7 +52,7 @@ class SourceRates(Rates):
         rate = self.hysteresis.applied(self.dynamics.prepared(jump.rate))
         if any(part.op == "stack" and not self.dynamics.is_static(part) for part in walk([rate])):
             return None
-        terms = self.couplings.terms(without_complements(rate, self.layout))
+        terms = self.couplings.terms(self.cancellation.applied(without_complements(rate, self.layout)))
         return None if not terms or self.integral.may_be_singular(terms.envelope) else terms
 
     def is_worthwhile(self) -> bool:
