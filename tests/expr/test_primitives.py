@@ -37,6 +37,7 @@ def test_code_agrees_with_numpy(name):
 @pytest.mark.parametrize("name", ["remainder", "fmod", "floor_divide"])
 def test_whole_division_matches_numpy_exactly_at_the_ends_of_periods(name):
     rows = [(k / 10, period) for k in range(-200, 200) for period in (0.1, -0.1, 0.3)]
+    rows += [(np.pi * 7.0**k, 0.3) for k in range(30)]
     np.testing.assert_array_equal(rank(values(name, rows)), rank(by_numpy(name, rows)))
 
 

@@ -21,9 +21,11 @@ def constant_powers(x: Reals, out: Reals, n: int) -> None:
 
 @pytest.mark.parametrize("prepare", [bind, lambda function: function], ids=["compiled", "uncompiled"])
 @pytest.mark.parametrize("n", [1, 2, 3, 50])
-def test_tables_interpolate_and_are_constant_beyond_their_ends(prepare, n):
+@pytest.mark.parametrize("is_even", [False, True])
+def test_tables_interpolate_and_are_constant_beyond_their_ends(prepare, n, is_even):
     rng = np.random.default_rng(n)
     knots, heights = np.sort(rng.normal(size=n)), rng.normal(size=n)
+    knots = np.arange(n) * 0.1 - 1 if is_even else knots
     x = np.r_[np.nan, np.nan, n, knots, heights, np.nan]
     at = np.r_[knots, np.nextafter(knots, -np.inf), rng.normal(0, 2, 100), -np.inf, np.inf, np.nan]
     linear, previous = np.empty((2, len(at)))

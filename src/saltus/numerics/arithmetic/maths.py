@@ -147,6 +147,9 @@ def heaviside(x: float, at_zero: float) -> float:
 @inline
 def remainder(a: float, b: float) -> float:
     """Python's `a % b`, which has the sign of `b`."""
+    rest = fma(-floor(divide(a, b)), b, a)
+    if 0.0 < rest < b:  # Then the quotient was right, and the library's slow division is not needed.
+        return rest
     rest = fmod(a, b)
     return copysign(where((rest != 0.0) & ((rest < 0.0) != (b < 0.0)), rest + b, rest), b)
 
@@ -247,6 +250,11 @@ def knot_before(x: Reals, table: int, v: float) -> int:
     A table is its length n at `x[table]`, then n increasing abscissae, then n finite ordinates.
     """
     low, high = table + 1, table + 1 + int(x[table])
+    share = divide(v - x[low], x[high - 1] - x[low])
+    if 0.0 <= share < 1.0:  # Most tables are evenly spaced.
+        guess = low + int(share * (x[table] - 1.0))
+        if x[guess] <= v < x[guess + 1]:
+            return guess
     while high - low > 1:
         middle = (low + high) >> 1
         if x[middle] <= v:
