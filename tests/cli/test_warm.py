@@ -43,12 +43,15 @@ def test_a_bad_model_is_refused(refused):
 
 def test_runs_of_a_warmed_model_need_no_other_kernel(saltus, monkeypatch):
     monkeypatch.setattr(native, "_natives", {})
+    monkeypatch.setattr(warm, "warm_kernels", (warmed := set()).update)
     assert saltus("warm gene.net").status == 0
-    warmed = set(native._natives)
+    warmed |= set(native._natives)
     assert radau.attempt not in warmed
     for paths in (None, 100):
         sl.solve(sl.load("gene.net"), (0, 600), paths=paths, workers=1)
-    assert warmed == set(native._natives)
+    sl.Integrator(sl.load("gene.net")).copy(seed=1).advance(600)
+    sl.Ensemble(sl.load("gene.net"), paths=100, workers=1).advance(600)
+    assert warmed >= set(native._natives)
 
 
 def test_a_model_with_equations_gets_the_implicit_method(saltus, monkeypatch):

@@ -5,7 +5,7 @@ from saltus.jit import layout
 from saltus.jit.deferral import Kernel
 from saltus.kernels import batch, driver, lanes, legs, reseed
 from saltus.kernels.bounds import brackets, crossings, enclosure, margins, totals, windows
-from saltus.kernels.core import assignments, log, overflow, provenance, scheduling, triggers
+from saltus.kernels.core import actions, assignments, log, overflow, provenance, scheduling, triggers
 from saltus.kernels.dde import delayed, history, history_bounds
 from saltus.kernels.events import priorities, queue, stays, tasks, timers
 from saltus.kernels.leaping import multinomial
@@ -37,15 +37,18 @@ _FOR_GENERATED_LOOPS: tuple[Kernel, ...] = (
     delay_line.pop,
 )
 _FOR_CLOSED_FORMS: tuple[Kernel, ...] = windows.close_at, overflow.note_start  # Generated loops call these.
+_FOR_PAUSED_PATHS: tuple[Kernel, ...] = (
+    *(driver.begin, driver.advance, tasks.serve, actions.perform, reseed.reseed, layout.save, layout.load),
+    *(legs.resume_paths, legs.resume_lanes, legs.scatter, legs.gather, legs.mirror),
+)
 _BY_PART: tuple[tuple[Kernel, ...], ...] = (
     _FOR_CLOSED_FORMS,
     (batch.run_paths, *_FOR_GENERATED_LOOPS, merge_tallies),
-    (driver.begin, driver.advance, reseed.reseed, layout.save, layout.load),
+    (*_FOR_PAUSED_PATHS, systematic),
     (keyed.draw_keyed,),
     (multinomial.follow, *counts.CALLED),
-    (legs.resume_paths, legs.resume_lanes, legs.scatter, legs.gather, legs.mirror, systematic),
     (hawkes.write, thinner.evaluate, thinner.draw, coupled.key_draws),
-    (tasks.serve, queue.run_first, timers.schedule_tick, priorities.choose_by_priority),
+    (queue.run_first, timers.schedule_tick, priorities.choose_by_priority),
     (assignments.assign, scheduling.defer, triggers.notice, log.observe, provenance.pick_source),
     (stays.update, stays.end, stays.follow_action),
     (windows.renew, windows.accept, windows.open_envelope, windows.open_own_bound),
@@ -73,7 +76,7 @@ def every_kernel() -> set[Kernel]:
 
 
 def on_demand(program: Program) -> set[Kernel]:
-    """Those that are compiled only once a path turns out to be long, stiff or singular."""
+    """Those that are compiled only once a path turns out to be long, stiff or singular, or is paused."""
     kernels = set(_FOR_GENERATED_LOOPS if can_generate(program) else ())
     if kernels and (program.formulas.size or program.windows.driven.any()):
         kernels |= {*_FOR_CLOSED_FORMS}
@@ -83,4 +86,4 @@ def on_demand(program: Program) -> set[Kernel]:
         kernels |= {radau.attempt, rounding.measure}
     if WindowKind.INTEGRAL in program.windows.kind:
         kernels.add(direct.integrate)
-    return kernels
+    return kernels.union(_FOR_PAUSED_PATHS)
