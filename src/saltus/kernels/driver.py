@@ -8,7 +8,7 @@ import numpy as np
 
 from saltus.jit.native import inline, outline
 from saltus.kernels.core.every_jump import time_next_row
-from saltus.kernels.core.output import SLOTS_PER_WORK, write_row
+from saltus.kernels.core.output import SLOTS_PER_WORK, repeat_row, write_row
 from saltus.kernels.core.overflow import check_noise, review
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.path import NO_CHANNEL, Path
@@ -74,6 +74,7 @@ def attend(path: Path) -> int:
                 path.write(path, path.aggregator, time)
             else:
                 write_row(path, time)
+                repeat_row(path, min(change, path.finite_until))
         elif path.stopped:
             return Status.STOPPED
         elif path.t >= path.until or change > path.until or change == np.inf:
@@ -84,7 +85,7 @@ def attend(path: Path) -> int:
             path.t = scheduled
         else:
             path.calm = min(path.until, path.covered, path.finite_until, LAST_TIME)
-            path.horizon = min(path.calm, path.due, change if output.moves else time)
+            path.horizon = min(path.calm, path.due, change if output.moves & output.every_jump else time)
             return Status.RUNNING
 
 

@@ -21,6 +21,7 @@ from saltus.kernels.state.tables import Actions, Cells, Channels, Equations, For
 from saltus.lowering.equations.tapes import Records
 from saltus.lowering.graph.constants import Constants
 from saltus.lowering.graph.flows import Flow
+from saltus.lowering.graph.timing import Timing
 from saltus.lowering.jumps.chains import Chains
 from saltus.lowering.jumps.hawkes import Hawkes
 from saltus.model.events import Event
@@ -162,6 +163,11 @@ class Program:
     def has_hazards(self) -> bool:
         """Whether the stepper integrates each varying rate."""
         return self.request.integrated == "vr_frm" and self.varying.size > 0
+
+    @cached_property
+    def output_moves(self) -> bool:
+        """Whether a saved value can change between jumps and events."""
+        return bool((self.timing[np.append(self.output_slots, self.output_plan.items)] >= Timing.LIVE).any())
 
     @cached_property
     def has_ranked_events(self) -> bool:

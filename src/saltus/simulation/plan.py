@@ -13,7 +13,6 @@ from saltus.kernels.core.scheduling import SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family, WindowKind
 from saltus.kernels.state.path import Output, Path
-from saltus.lowering.graph.timing import Timing
 from saltus.lowering.jumps.timed import END_TIME
 from saltus.lowering.program import Program, Request
 from saltus.methods import Thinning
@@ -205,7 +204,6 @@ class Plan:
     ) -> Output:
         """`times` has room for one more than the rows of a path. They may be `just_after` those `meant`."""
         slots = self.program.output_slots
-        read = np.append(slots, self.program.output_plan.items) if every_jump else slots
         return Output(
             plan=self.program.output_plan,
             slots=slots,
@@ -215,6 +213,6 @@ class Plan:
             rows=len(times) - (not every_jump),
             values=values,
             every_jump=every_jump,
-            moves=every_jump and (self.program.timing[read] == Timing.LIVE).any(),
+            moves=self.program.output_moves,
             tentative=np.nan,
         )

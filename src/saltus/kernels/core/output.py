@@ -1,6 +1,7 @@
 """Writing a path's saved values."""
 
-from saltus.jit.native import inline
+from saltus.jit.hints import keep_compact
+from saltus.jit.native import inline, outline
 from saltus.kernels.core.cells import follow_clamped
 from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
@@ -15,6 +16,27 @@ SLOTS_PER_WORK = 16
 def write_row(path: Path, time: float) -> None:
     """Write the next row, for a time up to which the state holds."""
     write_row_except(path, time, 0, 0)
+
+
+@inline
+def repeat_row(path: Path, end: float) -> None:
+    """Copy the row that was just written to all that are due before `end`, if nothing in it moves."""
+    output = path.output
+    if output.times[output.row] < end and not (output.moves or output.every_jump or path.fault):
+        _repeat(path, end)
+
+
+@outline
+def _repeat(path: Path, end: float) -> None:
+    keep_compact()
+    output, work = path.output, path.work
+    times, values, width, row = output.times, output.values, output.width, output.row
+    first = output.offset + (row - 1) * width
+    while times[row] < end and work > 0:
+        for column in range(width):
+            values[output.offset + row * width + column] = values[first + column]
+        row, work = row + 1, work - width // SLOTS_PER_WORK
+    output.row, path.work = row, work
 
 
 @inline

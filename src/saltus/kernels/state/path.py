@@ -33,7 +33,7 @@ class Output(Struct):
     times: Reals  # They end with infinity, and each is after any event that only rounding makes later.
     meant: Reals  # These are the times as they were given. What moves is read at them, if the clock allows.
     every_jump: int  # The path fills `times` too, and `rows` is the room in both arrays.
-    moves: int  # With `every_jump`: a saved value moves between changes. See `core/every_jump.py`.
+    moves: int  # A saved value moves between changes.
     owed: float  # The time of the last change, which needs a row.
     tentative: float  # The time of a row that stays only if a change follows it.
     rows: int
