@@ -54,6 +54,9 @@ class Unknowns:
             )
 
         self._least, self._most = self.start - FARTHEST, self.start + FARTHEST
+        # Iterated filtering calls `natural` at every datum, so it skips what these rule out.
+        self._are_all_beyond, self._has_counts = bool(self._is_beyond.all()), bool(self.is_whole.any())
+        self._are_positive = self._are_all_beyond and not self.low.any()
 
         slope = abs(self._unit) * np.where(has_low | has_high, share * (1 - share * self._is_between), 1.0)
         self._reach = np.minimum(np.where(value, abs(value) / slope, 1.0), 1.0)
@@ -83,10 +86,10 @@ class Unknowns:
         """The values that vectors stand for. They lie along the last dimension."""
         free = self._plain(free)
         share = np.exp(np.minimum(np.maximum(free, self._least), self._most))
-        if not self._is_beyond.all():
+        if not self._are_all_beyond:
             share = np.where(self._is_between, share / (1 + share), np.where(self._is_beyond, share, free))
-        values = self._origin + self._unit * share
-        return np.where(self.is_whole, np.rint(values) + 0.0, values) if self.is_whole.any() else values
+        values = share if self._are_positive else self._origin + self._unit * share
+        return np.where(self.is_whole, np.rint(values) + 0.0, values) if self._has_counts else values
 
     def log_jacobian(self, free: Reals) -> float:
         """Of `natural` before rounding, up to a constant."""

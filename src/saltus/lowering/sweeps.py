@@ -65,19 +65,19 @@ class Swept:
     def points(self, values: Mapping[Any, Reals], count: int) -> Points:
         """`values` has a flat row for each point."""
         shared, width = len(self.initial), len(self.slots)
-        x = np.concatenate([self.initial, np.zeros(count * width)])
-        table = x[shared:].reshape(count, width)
+        x = np.zeros(shared + count * width)
+        x[:shared], table = self.initial, x[shared:].reshape(count, width)
         for symbol, slots in self.places:
             table[:, self._columns(slots)] = values[symbol]
         with np.errstate(all="ignore"):
             for block, has_own_table in self.blocks:
                 found = self._singly(block, table) if has_own_table else self._together(block, x, count)
-                table[:, self._columns(block.slots)] = np.reshape(found, (count, block.cells))
+                table[:, self._columns(block.slots)] = np.asarray(found).reshape(count, block.cells)
         return Points(self.slots, table)
 
     def _columns(self, slots: slice) -> slice:
         """Slots that are neighbours and all differ have neighbouring columns."""
-        first = int(self.slots.searchsorted(slots.start))
+        first = self.column.item(slots.start) if slots.stop > slots.start else 0
         return slice(first, first + slots.stop - slots.start)
 
     def _together(self, block: Block, x: Reals, count: int) -> Reals:

@@ -93,8 +93,10 @@ class PausedPaths(Job):
         `points` come from the values of the symbols that were `given`.
         """
         self.assigned = {symbol for symbol in given if symbol in plan.program.constants.places}
+        if not np.array_equal(plan.initial, self.plan.initial):
+            self._followers = {}
         self.plan, self.points, self.seeds[:], self.stopped[:] = plan, points, seeds, 0
-        self.keys[:], self._followers = noise_keys(plan, seeds), {}
+        self.keys[:] = noise_keys(plan, seeds)
         self.cohorts = [
             max(self.cohorts, key=lambda cohort: len(cohort.places))
         ]  # It will seldom be outgrown.
@@ -263,12 +265,12 @@ class PausedPaths(Job):
     def write(self, slots: Indices, table: Reals) -> None:
         """Give each path its own values of these slots. Rates and events follow in the next leg."""
         self.keep(slots)
-        columns = self._column[slots]
+        columns = self._column.take(slots)
         self._write(lambda _: columns, np.ascontiguousarray(table, float).view(np.int64))
 
     def keep(self, slots: Indices) -> None:
         """Have the rows hold these slots too."""
-        if (self._column[slots] < 0).any():
+        if self._column.take(slots).min(initial=0) < 0:
             self._hold(np.union1d(self.slots, slots))
             for cohort in self.cohorts:
                 cohort.hold(self.slots)
