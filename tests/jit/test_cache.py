@@ -37,6 +37,11 @@ SMALL_PARTS = """
     def twice(x: float) -> float: return 2 * x
     value = compiled(twice)(21.0)
 """
+NAMES = """
+    from saltus.jit import native
+    from saltus.simulation.catalogue import every_kernel
+    value = sorted(map(native._file_name, every_kernel()))
+"""
 
 
 def process(work, **variables):
@@ -50,6 +55,17 @@ def process(work, **variables):
 def test_a_second_process_compiles_nothing():
     first, second = (process(EVERY_KIND_OF_PART, PYTHONHASHSEED=seed) for seed in (1, 2))
     assert second == first | {"compiled": False}
+
+
+def test_kernels_keep_their_names_once_python_has_bytecode_and_in_another_folder(tmp_path):
+    shutil.copytree(
+        Path(saltus.__file__).parent, tmp_path / "saltus", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    moved = {"PYTHONPATH": tmp_path, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
+    here, from_source, from_bytecode = (process(NAMES, **each)["value"] for each in ({}, moved, moved))
+    assert list(tmp_path.rglob("*.pyc"))
+    assert here == from_source == from_bytecode
+    assert len(set(here)) == len(here)
 
 
 def test_cold_processes_can_fill_the_cache_at_once(tmp_path):

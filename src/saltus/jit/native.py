@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pkgutil import resolve_name
+from types import FunctionType
 from typing import Any, TypeVar, get_type_hints
 
 import numba
@@ -52,10 +53,12 @@ def outline(function: Function) -> Function:
 
 @cache
 def _file_name(function: Kernel) -> str:
+    """A closure's functions go by name, since their pickles differ with how and where they were imported."""
     source = "".join(linecache.getlines(function.__code__.co_filename))
-    closure = dumps([cell.cell_contents for cell in function.__closure__ or ()])
+    cells = (cell.cell_contents for cell in function.__closure__ or ())
+    closure = [_file_name(each).encode() if isinstance(each, FunctionType) else dumps(each) for each in cells]
     place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
-    return f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), closure)}.nbc"
+    return f"{function.__name__}-{disk.digest(repr(place).encode(), source.encode(), *closure)}.nbc"
 
 
 def is_cached(function: Kernel) -> bool:
