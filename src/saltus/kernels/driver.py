@@ -7,9 +7,7 @@ the pending jump, so neither changes the path.
 import numpy as np
 
 from saltus.jit.native import inline, outline
-from saltus.kernels.core.every_jump import time_next_row
 from saltus.kernels.core.output import SLOTS_PER_WORK, repeat_row, write_row
-from saltus.kernels.core.overflow import check_noise, review
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.path import NO_CHANNEL, Path
 from saltus.kernels.state.tables import ALARM, LAST_TIME, TIME
@@ -63,10 +61,13 @@ def attend(path: Path) -> int:
         # The state holds from now until `change`.
         change = np.inf if path.stopped else min(path.t_next, scheduled) if path.pending else path.t
         if output.every_jump:
-            time_next_row(path, change)
+            path.time_next_row(path, change)
         time = output.times[output.row]
         if path.finite_until < min(change, time, path.until) < np.inf and not path.stopped:
-            review(path, min(change, time, path.until))
+            if path.formulas.size:
+                path.review(path, min(change, time, path.until))
+            else:
+                path.finite_until = np.inf
         elif time <= path.t or time < change:
             reached = min(time, path.t)
             time = reached if path.stopped else max(output.meant[output.row], reached)
@@ -79,7 +80,7 @@ def attend(path: Path) -> int:
             return Status.STOPPED
         elif path.t >= path.until or change > path.until or change == np.inf:
             if path.noise_steps and path.until < np.inf:
-                check_noise(path, path.until)
+                path.sde.check(path, path.until)
             return Status.FAILED if path.fault else Status.REACHED
         elif path.pending and not (path.t_next <= path.due and path.t_next <= path.covered):
             path.t = scheduled

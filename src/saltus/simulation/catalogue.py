@@ -5,7 +5,16 @@ from saltus.jit import layout
 from saltus.jit.deferral import Kernel
 from saltus.kernels import batch, driver, lanes, legs, reseed
 from saltus.kernels.bounds import brackets, crossings, enclosure, margins, totals, windows
-from saltus.kernels.core import actions, assignments, log, overflow, provenance, scheduling, triggers
+from saltus.kernels.core import (
+    actions,
+    assignments,
+    every_jump,
+    log,
+    overflow,
+    provenance,
+    scheduling,
+    triggers,
+)
 from saltus.kernels.dde import delayed, history, history_bounds
 from saltus.kernels.events import priorities, queue, stays, tasks, timers
 from saltus.kernels.leaping import multinomial
@@ -45,7 +54,7 @@ _BY_PART: tuple[tuple[Kernel, ...], ...] = (
     _FOR_CLOSED_FORMS,
     (batch.run_paths, *_FOR_GENERATED_LOOPS, merge_tallies),
     (*_FOR_PAUSED_PATHS, systematic),
-    (keyed.draw_keyed,),
+    (every_jump.time_next_row, overflow.review, overflow.check_noise, keyed.draw_keyed),
     (multinomial.follow, *counts.CALLED),
     (hawkes.write, thinner.evaluate, thinner.draw, coupled.key_draws),
     (queue.run_first, timers.schedule_tick, priorities.choose_by_priority),

@@ -9,6 +9,8 @@ from saltus.codegen.functions import enclosure, leaves
 from saltus.jit.native import bind
 from saltus.jit.structs import Reals
 from saltus.kernels.batch import IDLE
+from saltus.kernels.core.every_jump import time_next_row
+from saltus.kernels.core.overflow import review
 from saltus.kernels.core.scheduling import SPENT_EPOCH
 from saltus.kernels.state import tables
 from saltus.kernels.state.codes import Family, WindowKind
@@ -157,6 +159,10 @@ class Plan:
         path.jump = bind(method.jump)
         method.link(path, self.setup)
         path.leaves, path.enclose = leaves(self.program), enclosure(self.program, method.needs_bounds)
+        if path.output.every_jump:
+            path.time_next_row = bind(time_next_row)
+        if self.program.formulas.size:
+            path.review = bind(review)
         if path.has_events:
             path.events.perform = bind(method.perform)
         for part in parts_of(path, self.program):

@@ -7,14 +7,13 @@ candidate changes nothing.
 
 import numpy as np
 
-from saltus.jit.native import inline, outline
+from saltus.jit.native import inline
 from saltus.kernels.state.path import Path
 from saltus.numerics.arithmetic.maths import before
 
 INTERVALS = 100  # between the even times
 
 
-@outline
 def time_next_row(path: Path, change: float) -> None:
     """Set the next row's time, given that the state holds from now until `change`."""
     output, times = path.output, path.output.times

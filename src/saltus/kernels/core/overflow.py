@@ -6,7 +6,7 @@ such time, and the driver reviews it only before it would go beyond. So neither 
 
 import numpy as np
 
-from saltus.jit.native import inline, outline
+from saltus.jit.native import inline
 from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
@@ -38,7 +38,6 @@ def note_start(path: Path, i: int) -> None:
         path.finite_until, path.horizon = last, min(path.horizon, last)
 
 
-@outline
 def review(path: Path, time: float) -> None:
     """The state is about to hold until `time`. Fail if it cannot."""
     x, table = path.x, path.formulas
@@ -53,7 +52,6 @@ def review(path: Path, time: float) -> None:
         fail(path, Fault.OVERFLOW if defined else Fault.NOT_FINITE, path.actions.opening, x[path.slot])
 
 
-@outline
 def check_noise(path: Path, time: float) -> None:
     """Each step of the stochastic equations checks the one before it. This checks the last."""
     path.x[TIME] = time

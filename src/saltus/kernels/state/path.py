@@ -98,6 +98,8 @@ class Path(Struct):
     # A method or a part may replace `write_row` by its own `write`, which fills one row or more.
     has_writer: int
     write: Callable[["Path", Any, float], None]
+    time_next_row: Callable[["Path", float], None]  # Only output at `every_jump` has it.
+    review: Callable[["Path", float], None]  # It looks ahead for overflow, where there are closed forms.
     aggregator: Any  # This is the method's state, whose type only its own kernels know.
     jump: Callable[["Path", Any], None]
     leaves: list[Leaf]

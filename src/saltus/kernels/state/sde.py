@@ -144,6 +144,7 @@ class SDEState(Struct):
     step: Callable[["Path", "SDEState", int], None]  # It steps a clock.
     read: Callable[["Path", "SDEState", int], float]  # an equation's variable, at the time in the TIME slot
     enclose: Callable[["Path", "SDEState", int], None]  # a cell that reads one
+    check: Callable[["Path", float], None]  # It fails a path that is not finite at its end.
     hold: Callable[["Path", "SDEState", int], float]  # the window of a rate that is not thinned
     parking: Reals
 

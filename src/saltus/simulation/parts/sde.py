@@ -7,6 +7,7 @@ from saltus.jit.native import bind
 from saltus.jit.parking import parking
 from saltus.jit.structs import Reals
 from saltus.kernels.core.dense import TINY
+from saltus.kernels.core.overflow import check_noise
 from saltus.kernels.sde import bridge, hazard, step, values
 from saltus.kernels.sde.wiener import FOR_CROSSINGS, FOR_VALUES, UNVISITED
 from saltus.kernels.state.codes import Family, Form, WindowKind
@@ -117,7 +118,7 @@ def _bridge(saved: Saved, sources: int, times: Reals) -> Bridge:
 
 def link(path: Path, program: Program) -> None:
     path.sde.step = bind(step.step_generally if program.diffusions.general else step.step)
-    path.sde.read = bind(values.read)
+    path.sde.read, path.sde.check = bind(values.read), bind(check_noise)
     if program.windows.noisy.any():
         path.sde.enclose = bind(values.enclose)
     if WindowKind.HELD in program.windows.kind:
