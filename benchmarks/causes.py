@@ -45,6 +45,12 @@ CAUSES: dict[tuple[str, str], str] = {
     ("Cliffs", "a record of each recovery"): (
         "Half of the time goes on fresh memory, and on putting the lanes' logs in order of path."
     ),
+    ("Gamma infectious periods", "network SIR"): (
+        "Its time varies by over a tenth between runs, and the target lies within that range."
+    ),
+    ("Fitting", "`fit`, over its filters"): (
+        "At each datum, NumPy perturbs every particle's values and computes the constants that follow."
+    ),
     (LARGE, "Contact process, 300×300"): GENERAL_TRIAL,
     (LARGE, "Households in a community"): GENERAL_TRIAL,
     (LARGE, "A bundle of fibres"): GENERAL_TRIAL,

@@ -78,7 +78,10 @@ def speed_up():
             solve = sir(workers=client)
             solve(paths=POINTS, summary="mean")
             seconds.append(wall_time(solve, paths=paths, summary="mean"))
-    row(f"Two Dask workers against one, on {duration(seconds[0])}", *at_least(seconds[0] / seconds[1], 1.8))
+    row(
+        f"Two Dask workers against one, on about {CLUSTER_SECONDS:g} s",
+        *at_least(seconds[0] / seconds[1], 1.8),
+    )
 
 
 def run():
