@@ -42,12 +42,12 @@ class Hazards:
         self._hazards: dict[Jump, Hazard] = {}
         if wanted:
             dynamics = Dynamics(model, model.rules.values(), {v: flow.value for v, flow in flows.items()})
+            cancellation = Cancellation(dynamics)
             for name, rule in model.rules.items():
                 if isinstance(rule, Jump) and is_integrable(rule, dynamics):
-                    self._add(name, rule, dynamics)
+                    self._add(name, rule, cancellation.applied(dynamics.prepared(rule.rate)))
 
-    def _add(self, name: str, jump: Jump, dynamics: Dynamics) -> None:
-        rate = Cancellation(dynamics).applied(dynamics.prepared(jump.rate))
+    def _add(self, name: str, jump: Jump, rate: Expr) -> None:
         if is_noisy(rate):
             raise ModelError(
                 f"The jump {name!r} has a noise-driven rate, which cannot be integrated. Leave variable_rate "
