@@ -11,15 +11,7 @@ from saltus.kernels.core.rates import add_changes, fail
 from saltus.kernels.core.scheduling import is_spent
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    CAPTURED,
-    CARRIES,
-    DEFERS,
-    RECORDED,
-    STOPS,
-    TIME,
-    TRIGGERS,
-)
+from saltus.kernels.state.tables import CAPTURED, CARRIES, DEFERS, RECORDED, STOPS, TIME, TRIGGERS
 from saltus.numerics.arithmetic.maths import UNDECIDED
 
 

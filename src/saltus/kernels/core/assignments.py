@@ -10,13 +10,7 @@ from saltus.kernels.core.overflow import note_start
 from saltus.kernels.core.rates import add_changes, fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    CAPTURED,
-    CLOSED,
-    SILENT,
-    SINCE,
-    SPECIES,
-)
+from saltus.kernels.state.tables import CAPTURED, CLOSED, SILENT, SINCE, SPECIES
 from saltus.numerics.arithmetic.counts import is_count
 
 

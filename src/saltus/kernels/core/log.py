@@ -5,9 +5,7 @@ from saltus.kernels.core.cells import follow_clamped
 from saltus.kernels.core.rates import fail
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    TIME,
-)
+from saltus.kernels.state.tables import TIME
 from saltus.numerics.arithmetic.maths import UNDECIDED
 
 LOG_HEAD = 3

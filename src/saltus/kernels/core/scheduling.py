@@ -10,13 +10,7 @@ from saltus.kernels.core.rates import fail
 from saltus.kernels.core.rounding import listed_rounding
 from saltus.kernels.state.codes import Fault
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    CARRIES,
-    FLEETING,
-    ONCE,
-    START,
-    TRIGGERS,
-)
+from saltus.kernels.state.tables import CARRIES, FLEETING, ONCE, START, TRIGGERS
 from saltus.numerics.containers import NO_ITEM
 from saltus.numerics.containers.priority_queue import push
 

@@ -9,10 +9,7 @@ from saltus.kernels.core.cells import follow_clamped
 from saltus.kernels.core.scheduling import NO_TIMER, SPENT_EPOCH, enter_ranked
 from saltus.kernels.state.codes import Family
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    SILENT,
-    TIME,
-)
+from saltus.kernels.state.tables import SILENT, TIME
 
 LAST_RANK = 2**63 - 1
 

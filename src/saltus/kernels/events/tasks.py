@@ -11,9 +11,7 @@ from saltus.kernels.state.bounds import reset_bounds
 from saltus.kernels.state.codes import Fault, Status, Task
 from saltus.kernels.state.ode import reset_ode
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    THINNED,
-)
+from saltus.kernels.state.tables import THINNED
 from saltus.numerics.containers import delay_line
 from saltus.numerics.containers.heap import rekey
 from saltus.numerics.containers.priority_queue import clear

@@ -7,9 +7,7 @@ from saltus.jit.native import inline
 from saltus.kernels.core.rounding import TICK_ROUNDING, listed_rounding
 from saltus.kernels.core.scheduling import enter
 from saltus.kernels.state.path import Path
-from saltus.kernels.state.tables import (
-    START,
-)
+from saltus.kernels.state.tables import START
 
 MAX_TICKS = 2.0**62
 
